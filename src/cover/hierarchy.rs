@@ -1,0 +1,165 @@
+//! Lays the cover tree out as a [`Tree`], so that it shares the one traversal.
+//!
+//! A node is a set of sibling branches: an adult with all that descends from it. Siblings are
+//! halved until one is left, which then opens into its successors of the next level.
+
+use super::tree::History;
+use crate::kernel::{Ids, LANES, NONE};
+use crate::points::Points;
+use crate::tree::Tree;
+use crate::{Result, Run};
+
+/// Branches with at most this many points in all are dealt into full leaves.
+const DISSOLVE_AT: usize = 16 * LANES;
+
+/// A point with its descendants through `offspring[next..]`.
+#[derive(Clone, Copy)]
+struct Branch {
+    row: u32,
+    next: u32,
+    size: u32,
+}
+
+struct Lineage {
+    /// The offspring of row `r` are `offspring[starts[r]..starts[r + 1]]`, oldest first, each
+    /// with its cohort. Copies of an adult come last.
+    starts: Vec<u32>,
+    offspring: Vec<(u32, u32)>,
+    sizes: Vec<u32>,
+}
+
+pub(super) fn of(points: &Points, history: &History, run: &Run) -> Result<Tree> {
+    let lineage = Lineage::new(history);
+    let mut pending = vec![vec![lineage.branch(history.births[0][0])]];
+    let mut layout = Layout { points, leaves: Vec::new(), is_leaf: Vec::new(), extent: Vec::new() };
+    let mut rows = Vec::new();
+    while let Some(mut branches) = pending.pop() {
+        run.check()?;
+        if branches.iter().map(|branch| branch.size as usize).sum::<usize>() <= DISSOLVE_AT {
+            rows.clear();
+            while let Some(branch) = branches.pop() {
+                rows.push(branch.row);
+                branches.extend(
+                    lineage.offspring_of(branch).iter().map(|child| lineage.branch(child.0)),
+                );
+            }
+            layout.deal(&mut rows);
+        } else if let [branch] = branches[..] {
+            pending.push(lineage.open(branch));
+        } else {
+            layout.is_leaf.push(false);
+            let half = branches.len() / 2;
+            layout.halve(&mut branches, half, |branch| branch.row);
+            pending.push(branches.split_off(half));
+            pending.push(branches);
+        }
+    }
+
+    let mut sizes = vec![1; layout.is_leaf.len()];
+    for node in (0..sizes.len()).rev().filter(|&node| !layout.is_leaf[node]) {
+        sizes[node] = sizes[node + 1] + sizes[node + 2 * sizes[node + 1] as usize];
+    }
+    Tree::from_leaves(points, layout.leaves, &sizes)
+}
+
+impl Lineage {
+    fn new(history: &History) -> Self {
+        let (len, depth) = (history.ranks.len(), history.levels.len());
+        let mut links = Vec::with_capacity(len);
+        for cohort in 1..depth {
+            links.extend(
+                history.births[history.cohort(cohort)]
+                    .iter()
+                    .map(|&[row, parent]| (row, parent, cohort as u32)),
+            );
+        }
+        if history.births.len() < len {
+            let copies = history
+                .guardians(depth - 1)
+                .into_iter()
+                .enumerate()
+                .filter(|(row, guardian)| row != guardian);
+            links.extend(copies.map(|(row, guardian)| (row as u32, guardian as u32, depth as u32)));
+        }
+        let (mut starts, mut sizes) = (vec![0; len + 1], vec![1; len]);
+        for &(row, parent, _) in links.iter().rev() {
+            starts[parent as usize] += 1;
+            sizes[parent as usize] += sizes[row as usize];
+        }
+        (1..=len).for_each(|row| starts[row] += starts[row - 1]);
+        let mut offspring = vec![(0, 0); links.len()];
+        for &(row, parent, cohort) in links.iter().rev() {
+            starts[parent as usize] -= 1;
+            offspring[starts[parent as usize] as usize] = (row, cohort);
+        }
+        Self { starts, offspring, sizes }
+    }
+
+    fn branch(&self, row: u32) -> Branch {
+        Branch { row, next: self.starts[row as usize], size: self.sizes[row as usize] }
+    }
+
+    fn offspring_of(&self, branch: Branch) -> &[(u32, u32)] {
+        &self.offspring[branch.next as usize..self.starts[branch.row as usize + 1] as usize]
+    }
+
+    /// The branch's next cohort of successors, and what is left of it.
+    fn open(&self, branch: Branch) -> Vec<Branch> {
+        let offspring = self.offspring_of(branch);
+        let cohort = offspring.iter().take_while(|child| child.1 == offspring[0].1);
+        let mut branches: Vec<Branch> = cohort.map(|child| self.branch(child.0)).collect();
+        let size = branch.size - branches.iter().map(|child| child.size).sum::<u32>();
+        branches.push(Branch { next: branch.next + branches.len() as u32, size, ..branch });
+        branches
+    }
+}
+
+/// The nodes so far, in preorder.
+struct Layout<'a> {
+    points: &'a Points<'a>,
+    leaves: Vec<Ids>,
+    is_leaf: Vec<bool>,
+    extent: Vec<f64>,
+}
+
+impl Layout<'_> {
+    fn deal(&mut self, rows: &mut [u32]) {
+        self.is_leaf.push(rows.len() <= LANES);
+        if rows.len() <= LANES {
+            rows.sort_unstable();
+            self.leaves.push(std::array::from_fn(|lane| rows.get(lane).copied().unwrap_or(NONE)));
+        } else {
+            let half = rows.len().div_ceil(LANES) / 2 * LANES;
+            self.halve(rows, half, |&row| row);
+            let (left, right) = rows.split_at_mut(half);
+            self.deal(left);
+            self.deal(right);
+        }
+    }
+
+    /// Moves the `count` lowest items along the widest axis to the front; lower rows at a tie.
+    fn halve<T>(&mut self, items: &mut [T], count: usize, row: impl Fn(&T) -> u32) {
+        let (points, dim) = (self.points, self.points.dim());
+        self.extent.clear();
+        self.extent.extend(
+            std::iter::repeat_n(f64::INFINITY, dim)
+                .chain(std::iter::repeat_n(f64::NEG_INFINITY, dim)),
+        );
+        let (lows, highs) = self.extent.split_at_mut(dim);
+        for item in &*items {
+            for ((low, high), &x) in
+                lows.iter_mut().zip(highs.iter_mut()).zip(points.row(row(item) as usize))
+            {
+                (*low, *high) =
+                    (if x < *low { x } else { *low }, if x > *high { x } else { *high });
+            }
+        }
+        let axis = (0..dim)
+            .max_by(|&a, &b| (highs[a] - lows[a]).total_cmp(&(highs[b] - lows[b])))
+            .unwrap_or(0);
+        items.select_nth_unstable_by_key(count, |item| {
+            let offset = points.values()[row(item) as usize * dim + axis] - lows[axis];
+            u128::from(offset.abs().to_bits()) << 64 | u128::from(row(item))
+        });
+    }
+}

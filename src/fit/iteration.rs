@@ -1,0 +1,244 @@
+//! The trimmed iteration: describe, assign, trim, update, stop.
+
+use ndarray::Array3;
+use rand_pcg::Pcg64;
+
+use super::assign::{Assignment, Pieces};
+use super::cells::{Cell, trim};
+use super::model::Parts;
+use super::start;
+use crate::kernel::NONE;
+use crate::memory::zeroed;
+use crate::points::{Points, matrix};
+use crate::run::Stage;
+use crate::{Index, Result, Run};
+
+/// The cloud that is fitted.
+pub(super) struct Sample<'a> {
+    pub points: Points<'a>,
+    /// Always has a kd-tree.
+    pub index: Index,
+    pub q: usize,
+}
+
+/// What a piece has besides its place.
+pub(super) trait Form: Clone + PartialEq + Send + Sync {
+    /// The map that makes the piece round, and its covariance; both empty for a ball.
+    fn whitening(&self) -> &[f64];
+    fn covariance(&self) -> &[f64];
+    fn is_floored(&self) -> bool;
+}
+
+/// The steps in which balls and ellipsoids differ.
+pub(super) trait Family {
+    type Form: Form;
+    const HAS_COVARIANCE: bool;
+
+    fn first_form(&self, dim: usize) -> Result<Self::Form>;
+    /// The mean and weight of each centre's neighbourhood.
+    fn describe(
+        &self,
+        sample: &Sample,
+        centers: &[&Center<Self::Form>],
+        run: &Run,
+    ) -> Result<Vec<Piece>>;
+    /// The next form of each centre, once it has moved to the mean of its cell.
+    fn reshape(
+        &self,
+        sample: &Sample,
+        centers: &[Center<Self::Form>],
+        cells: &[Cell],
+        run: &Run,
+    ) -> Result<Vec<Self::Form>>;
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Piece {
+    pub mean: Vec<f64>,
+    pub weight: f64,
+}
+
+pub(super) struct Center<F> {
+    pub place: Vec<f64>,
+    pub form: F,
+    /// Empty until the neighbourhood of this place and form has been found.
+    piece: Piece,
+}
+
+impl<F> Center<F> {
+    pub fn new(place: &[f64], form: F) -> Self {
+        Self { place: place.to_vec(), form, piece: Piece::default() }
+    }
+
+    fn is_stale(&self) -> bool {
+        self.piece.mean.is_empty()
+    }
+}
+
+/// The record of the last pass.
+pub(super) struct Outcome<F> {
+    pub centers: Vec<Center<F>>,
+    pub cost: f64,
+    pub passes: usize,
+    converged: bool,
+    /// The largest power among the kept points; infinite if all are kept.
+    largest_power: f64,
+    /// In tree order, and numbered as before the empty cells were deleted.
+    labels: Vec<crate::kernel::Ids>,
+    renumbered: Vec<u32>,
+}
+
+pub(super) struct Iteration<'a, F> {
+    pub family: &'a F,
+    pub sample: &'a Sample<'a>,
+    pub k: usize,
+    pub keep: usize,
+    pub max_iter: usize,
+    /// In this many first passes, deleted centres are replaced.
+    pub refill_passes: usize,
+}
+
+impl<F: Family> Iteration<'_, F> {
+    pub fn run(
+        &self,
+        mut centers: Vec<Center<F::Form>>,
+        random: &mut Pcg64,
+        stage: &Stage,
+        run: &Run,
+    ) -> Result<Outcome<F::Form>> {
+        let tree = self.sample.index.tree();
+        let mut assignment = Assignment::for_tree(tree)?;
+        let mut passes = 0;
+        loop {
+            passes += 1;
+            self.describe_stale(&mut centers, run)?;
+            assignment.update(tree, &pieces(&centers), run)?;
+            let trimmed =
+                trim(tree, &mut assignment, self.keep, centers.len(), F::HAS_COVARIANCE, run)?;
+            let mut numbers = trimmed.renumbered.iter();
+            centers.retain(|_| numbers.next() != Some(&NONE));
+
+            let forms = self.family.reshape(self.sample, &centers, &trimmed.cells, run)?;
+            let newcomers = if passes <= self.refill_passes {
+                self.newcomers(
+                    &assignment,
+                    &trimmed.cells,
+                    &trimmed.renumbered,
+                    &forms,
+                    random,
+                    run,
+                )?
+            } else {
+                Vec::new()
+            };
+            let stays = |center: &Center<F::Form>, cell: &Cell, form: &F::Form| {
+                center.place == cell.mean && center.form == *form
+            };
+            let converged = newcomers.is_empty()
+                && (0..centers.len()).all(|i| stays(&centers[i], &trimmed.cells[i], &forms[i]));
+            stage.advance(1);
+            if converged || passes == self.max_iter {
+                let (cost, largest_power, renumbered) =
+                    (trimmed.cost, trimmed.largest_power, trimmed.renumbered);
+                return Ok(Outcome {
+                    centers,
+                    cost,
+                    passes,
+                    converged,
+                    largest_power,
+                    labels: assignment.labels,
+                    renumbered,
+                });
+            }
+            for ((center, cell), form) in centers.iter_mut().zip(&trimmed.cells).zip(forms) {
+                if !stays(center, cell, &form) {
+                    *center = Center::new(&cell.mean, form);
+                }
+            }
+            centers.extend(newcomers);
+        }
+    }
+
+    /// A centre that has not changed keeps its neighbourhood.
+    fn describe_stale(&self, centers: &mut [Center<F::Form>], run: &Run) -> Result<()> {
+        let stale: Vec<_> = centers.iter().filter(|center| center.is_stale()).collect();
+        let pieces = self.family.describe(self.sample, &stale, run)?;
+        centers
+            .iter_mut()
+            .filter(|center| center.is_stale())
+            .zip(pieces)
+            .for_each(|(center, piece)| center.piece = piece);
+        Ok(())
+    }
+
+    /// Replacements for deleted centres, each with the form of its point's cell.
+    fn newcomers(
+        &self,
+        assignment: &Assignment,
+        cells: &[Cell],
+        renumbered: &[u32],
+        forms: &[F::Form],
+        random: &mut Pcg64,
+        run: &Run,
+    ) -> Result<Vec<Center<F::Form>>> {
+        let (points, order) = (&self.sample.points, self.sample.index.tree().order());
+        let labels = &assignment.labels.as_flattened()[..points.len()];
+        let positions =
+            start::among_kept(points, order, labels, self.keep, cells, self.k, random, run)?;
+        let center = |position: usize| {
+            let cell = renumbered[labels[position] as usize] as usize;
+            Center::new(points.row(order[position] as usize), forms[cell].clone())
+        };
+        Ok(positions.into_iter().map(center).collect())
+    }
+}
+
+fn pieces<F: Form>(centers: &[Center<F>]) -> Pieces {
+    Pieces {
+        means: flatten(centers, |center| &center.piece.mean),
+        weights: centers.iter().map(|center| center.piece.weight).collect(),
+        whitening: flatten(centers, |center| center.form.whitening()),
+    }
+}
+
+pub(super) fn flatten<T>(items: &[T], values: impl Fn(&T) -> &[f64]) -> Vec<f64> {
+    let mut flat =
+        Vec::with_capacity(items.first().map_or(0, |first| values(first).len()) * items.len());
+    items.iter().for_each(|item| flat.extend_from_slice(values(item)));
+    flat
+}
+
+impl<F: Form> Outcome<F> {
+    pub fn into_parts(self, sample: &Sample) -> Result<Parts> {
+        let (len, dim, count) = (sample.points.len(), sample.points.dim(), self.centers.len());
+        let mut labels = zeroed::<i64>(len)?;
+        for (&row, &label) in
+            sample.index.tree().order()[..len].iter().zip(self.labels.as_flattened())
+        {
+            labels[row as usize] =
+                self.renumbered.get(label as usize).map_or(-1, |&cell| cell.into());
+        }
+        let Pieces { means, weights, .. } = pieces(&self.centers);
+        let covariances = Array3::from_shape_vec(
+            (count, dim, dim),
+            flatten(&self.centers, |center| center.form.covariance()),
+        )
+        .ok();
+        Ok(Parts {
+            centers: matrix(flatten(&self.centers, |center| &center.place), dim),
+            means: matrix(means, dim),
+            weights,
+            threshold: if covariances.is_some() {
+                self.largest_power
+            } else {
+                self.largest_power.sqrt()
+            },
+            covariances,
+            floored: self.centers.iter().map(|center| center.form.is_floored()).collect(),
+            labels,
+            cost: self.cost,
+            n_iter: self.passes,
+            converged: self.converged,
+        })
+    }
+}

@@ -1,0 +1,229 @@
+//! A fitted function: what balls and ellipsoids share.
+
+use ndarray::{Array2, Array3, ArrayView2};
+
+use super::assign::{Assignment, Pieces};
+use crate::algebra::{Axes, MAX_COVARIANCE_DIMENSION, overflow};
+use crate::error::{check_count, ensure};
+use crate::memory::{Scatter, zeroed};
+use crate::points::{Points, VALUES_PER_TASK};
+use crate::run::ranges;
+use crate::tree::Tree;
+use crate::{Result, Run};
+
+/// The two models.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    /// The k-PDTM.
+    Balls,
+    /// The k-PLM.
+    Ellipsoids,
+}
+
+/// All that a model consists of, as plain arrays to store in any format.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Parts {
+    /// The centres, whose neighbourhoods give the pieces.
+    pub centers: Array2<f64>,
+    /// The mean of each neighbourhood: the middle of its piece.
+    pub means: Array2<f64>,
+    /// The power at each mean; for a ball, the variance of its neighbourhood.
+    pub weights: Vec<f64>,
+    /// The matrix of each ellipsoid; `None` for balls.
+    pub covariances: Option<Array3<f64>>,
+    /// Whether the floor raised an eigenvalue of each piece.
+    pub floored: Vec<bool>,
+    /// The cell of each fitted point, or -1 where it was trimmed.
+    pub labels: Vec<i64>,
+    /// The mean power of the kept points.
+    pub cost: f64,
+    /// The largest value among the kept points; infinite if none was trimmed.
+    pub threshold: f64,
+    /// The passes that were made.
+    pub n_iter: usize,
+    /// Whether the last pass changed nothing.
+    pub converged: bool,
+}
+
+/// A fitted k-PDTM or k-PLM. [`Balls`](crate::Balls) and [`Ellipsoids`](crate::Ellipsoids) add
+/// what only one of them has.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Model {
+    parts: Parts,
+    pieces: Pieces,
+    /// Empty for balls.
+    axes: Vec<Axes>,
+}
+
+impl Model {
+    /// Checks stored parts, and makes the model that gave them.
+    pub fn from_parts(parts: Parts) -> Result<Self> {
+        let run = Run::new().threads(1);
+        let means = Points::checked("means", parts.means.view(), &run)?;
+        let (count, dim) = (means.len(), means.dim());
+        ensure!(count > 0, "a model needs at least one piece");
+        let centers = Points::in_dimension("centers", parts.centers.view(), dim, &run)?.len();
+        for (name, len) in [
+            ("centers", centers),
+            ("weights", parts.weights.len()),
+            ("floored", parts.floored.len()),
+        ] {
+            ensure!(
+                len == count,
+                "{name} must have one entry for each of the {count} pieces, got {len}"
+            );
+        }
+        let least_weight = if parts.covariances.is_some() { -1e298 } else { 0.0 };
+        ensure!(
+            parts.weights.iter().all(|weight| (least_weight..=1e298).contains(weight)),
+            "weights must be finite, and variances must not be negative"
+        );
+        ensure!(
+            parts.labels.iter().all(|label| (-1..count as i64).contains(label)),
+            "labels must be between -1 and {}",
+            count - 1
+        );
+        ensure!(
+            parts.cost.is_finite() && !parts.threshold.is_nan(),
+            "cost and threshold must be numbers"
+        );
+
+        let mut axes = Vec::new();
+        if let Some(covariances) = &parts.covariances {
+            check_count(
+                "the dimension",
+                dim,
+                MAX_COVARIANCE_DIMENSION,
+                "the limit for ellipsoids",
+            )?;
+            let shape = covariances.dim();
+            ensure!(
+                shape == (count, dim, dim),
+                "covariances must have the shape {:?}, got {shape:?}",
+                (count, dim, dim)
+            );
+            for (piece, matrix) in covariances.outer_iter().enumerate() {
+                let found = Axes::of(&matrix.iter().copied().collect::<Vec<_>>(), dim).ok();
+                axes.extend(found.filter(|found| {
+                    found.values.iter().all(|value| value.is_normal() && *value > 0.0)
+                }));
+                ensure!(
+                    axes.len() > piece && matrix == matrix.t(),
+                    "covariances must be symmetric and positive definite, but number {piece} is not"
+                );
+            }
+        }
+        let whitening = axes.iter().flat_map(Axes::whitening).collect();
+        let pieces =
+            Pieces { means: means.values().to_vec(), weights: parts.weights.clone(), whitening };
+        Ok(Self { parts, pieces, axes })
+    }
+
+    /// All that the model consists of.
+    pub fn parts(&self) -> &Parts {
+        &self.parts
+    }
+
+    /// Which of the two models this is.
+    pub fn kind(&self) -> Kind {
+        if self.axes.is_empty() { Kind::Balls } else { Kind::Ellipsoids }
+    }
+
+    /// The middle of each piece.
+    pub fn means(&self) -> ArrayView2<'_, f64> {
+        self.parts.means.view()
+    }
+
+    /// The power at the middle of each piece.
+    pub fn weights(&self) -> &[f64] {
+        &self.parts.weights
+    }
+
+    /// The cell of each fitted point, or -1 where it was trimmed.
+    pub fn labels(&self) -> &[i64] {
+        &self.parts.labels
+    }
+
+    /// The mean power of the kept points.
+    pub fn cost(&self) -> f64 {
+        self.parts.cost
+    }
+
+    /// The function's value at each query.
+    pub fn values(&self, queries: ArrayView2<f64>, run: &Run) -> Result<Vec<f64>> {
+        self.map_queries(queries, run, |value, _| value)
+    }
+
+    /// The piece of least power at each query, or -1 where the value is above the threshold.
+    pub fn predict(&self, queries: ArrayView2<f64>, run: &Run) -> Result<Vec<i64>> {
+        self.map_queries(
+            queries,
+            run,
+            |value, piece| if value > self.parts.threshold { -1 } else { piece.into() },
+        )
+    }
+
+    /// Whether the value at each query is at most `level`.
+    pub fn contains(&self, queries: ArrayView2<f64>, level: f64, run: &Run) -> Result<Vec<bool>> {
+        ensure!(!level.is_nan(), "level must be a number, got NaN");
+        Ok(self.values(queries, run)?.into_iter().map(|value| value <= level).collect())
+    }
+
+    fn map_queries<T: bytemuck::Pod>(
+        &self,
+        queries: ArrayView2<f64>,
+        run: &Run,
+        each: impl Fn(f64, u32) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let queries = Points::queries(queries, self.parts.means.ncols(), run)?;
+        let mut results = zeroed(queries.len())?;
+        if queries.len() > 0 {
+            let tree = Tree::kd(&queries, run)?;
+            let mut assignment = Assignment::for_tree(&tree)?;
+            assignment.update(&tree, &self.pieces, run)?;
+            let (powers, labels) =
+                (assignment.powers.as_flattened(), assignment.labels.as_flattened());
+            let output = Scatter::new(&mut results);
+            run.map(ranges(queries.len(), VALUES_PER_TASK), |positions| {
+                for position in positions.clone() {
+                    output.set(
+                        tree.order()[position] as usize,
+                        each(self.level_of(powers[position]), labels[position]),
+                    );
+                }
+                if powers[positions].iter().all(|power| power.is_finite()) {
+                    Ok(())
+                } else {
+                    Err(overflow())
+                }
+            })?;
+        }
+        Ok(results)
+    }
+
+    /// The function's value where the least power is `power`.
+    pub(crate) fn level_of(&self, power: f64) -> f64 {
+        if self.axes.is_empty() { power.sqrt() } else { power }
+    }
+
+    /// The pieces that are born at or before `level`, an argument called `name`.
+    pub(crate) fn born_by(&self, name: &str, level: f64) -> Result<Vec<usize>> {
+        ensure!(!level.is_nan(), "{name} must be a number, got NaN");
+        Ok((0..self.weights().len())
+            .filter(|&piece| self.level_of(self.weights()[piece]) <= level)
+            .collect())
+    }
+
+    pub(crate) fn pieces(&self) -> &Pieces {
+        &self.pieces
+    }
+
+    pub(crate) fn axes(&self) -> &[Axes] {
+        &self.axes
+    }
+
+    pub(super) fn expect_kind(self, kind: Kind) -> Result<Self> {
+        ensure!(self.kind() == kind, "the model holds {:?}, not {kind:?}", self.kind());
+        Ok(self)
+    }
+}

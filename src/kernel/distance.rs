@@ -1,0 +1,151 @@
+//! Squared distances: differences, squared and summed in coordinate order, with no fused
+//! multiply-add. Every step is monotone, so the bound for a box needs no margin for rounding.
+
+use fearless_simd::{f64x8, prelude::*};
+
+use super::{Block, LANES, UNBOUNDED, axes, load, splat};
+
+#[inline(always)]
+pub(crate) fn square(a: &[f64], b: &[f64]) -> f64 {
+    a.iter().zip(b).fold(0.0, |sum, (a, b)| sum + (a - b) * (a - b))
+}
+
+#[inline(always)]
+pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
+    square(a, b).sqrt()
+}
+
+/// From eight rows to eight points that `others` gives by axis. The sums run side by side, since
+/// each must wait for its previous term.
+#[inline(always)]
+pub(crate) fn squares_of_pairs(
+    rows: [&[f64]; LANES],
+    dim: usize,
+    others: impl Fn(usize) -> Block,
+) -> Block {
+    let rows = rows.map(|row| &row[..dim]);
+    let mut sums = [0.0; LANES];
+    for axis in 0..dim {
+        for ((sum, row), x) in sums.iter_mut().zip(rows).zip(others(axis)) {
+            *sum += (x - row[axis]) * (x - row[axis]);
+        }
+    }
+    sums
+}
+
+/// The largest square whose rounded root is at most `radius`, which is not negative.
+pub(crate) fn largest_square_within(radius: f64) -> f64 {
+    let mut square = (radius * radius).min(UNBOUNDED);
+    while square < UNBOUNDED && square.next_up().sqrt() <= radius {
+        square = square.next_up();
+    }
+    while square.sqrt() > radius {
+        square = square.next_down();
+    }
+    square
+}
+
+/// At least every square that has the same rounded root as `square`.
+#[inline(always)]
+pub(crate) fn with_equal_roots(square: f64) -> f64 {
+    square * (1.0 + 4.0 * f64::EPSILON)
+}
+
+/// Euclidean space. `D` is the dimension, or 0 for any; only then may axes be periodic.
+#[derive(Clone, Copy)]
+pub(crate) struct Space<'a, const D: usize> {
+    dim: usize,
+    /// The period of each axis, infinite for an open one.
+    periods: Option<&'a [f64]>,
+}
+
+impl<'a, const D: usize> Space<'a, D> {
+    #[inline(always)]
+    pub fn new(dim: usize, periods: Option<&'a [f64]>) -> Self {
+        debug_assert!(D == 0 || (D == dim && periods.is_none()));
+        Self { dim, periods }
+    }
+
+    #[inline(always)]
+    pub fn dim(self) -> usize {
+        axes::<D>(self.dim)
+    }
+
+    #[inline(always)]
+    fn period(self, axis: usize) -> Option<f64> {
+        self.periods.filter(|_| D == 0).map(|periods| periods[axis])
+    }
+
+    #[inline(always)]
+    fn squared_gap<S: Simd>(self, axis: usize, a: f64x8<S>, b: f64) -> f64x8<S> {
+        let mut gap = a - b;
+        if let Some(period) = self.period(axis) {
+            gap = gap.abs().min(splat(a.simd, period) - gap.abs());
+        }
+        gap * gap
+    }
+
+    /// From one point to the eight of a block.
+    #[inline(always)]
+    pub fn to_point<S: Simd>(self, simd: S, block: &[Block], point: &[f64]) -> f64x8<S> {
+        let (block, point) = (&block[..self.dim()], &point[..self.dim()]);
+        let mut sum = self.squared_gap(0, load(simd, &block[0]), point[0]);
+        for (axis, column) in block.iter().enumerate().skip(1) {
+            sum += self.squared_gap(axis, load(simd, column), point[axis]);
+        }
+        sum
+    }
+
+    /// From eight queries, one in each lane, to each of the eight points of a block.
+    #[inline(always)]
+    pub fn to_block<S: Simd>(
+        self,
+        simd: S,
+        queries: &[Block],
+        block: &[Block],
+    ) -> [f64x8<S>; LANES] {
+        let (queries, block) = (&queries[..self.dim()], &block[..self.dim()]);
+        let mut sums = [splat(simd, 0.0); LANES];
+        for (sum, &coordinate) in sums.iter_mut().zip(&block[0]) {
+            *sum = self.squared_gap(0, load(simd, &queries[0]), coordinate);
+        }
+        for axis in 1..self.dim() {
+            let query = load(simd, &queries[axis]);
+            for (sum, &coordinate) in sums.iter_mut().zip(&block[axis]) {
+                *sum += self.squared_gap(axis, query, coordinate);
+            }
+        }
+        sums
+    }
+
+    /// From eight queries to the nearest place in a box, given as `[low, high]` for each axis.
+    #[inline(always)]
+    pub fn to_box<S: Simd>(self, simd: S, queries: &[Block], sides: &[[f64; 2]]) -> f64x8<S> {
+        let (queries, sides) = (&queries[..self.dim()], &sides[..self.dim()]);
+        let mut sum = splat(simd, -0.0);
+        for axis in 0..self.dim() {
+            let (query, [low, high]) = (load(simd, &queries[axis]), sides[axis]);
+            let mut gap = query - query.max(low).min(high);
+            if let Some(period) = self.period(axis) {
+                let farthest = (query - low).max(splat(simd, high) - query);
+                gap = gap.abs().min(splat(simd, period) - farthest);
+            }
+            sum += gap * gap;
+        }
+        sum
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_largest_square_is_the_last_with_its_root() {
+        for radius in [0.0, 5e-324, 1e-160, 0.01, 0.1 + 0.2, 1.0, 2f64.sqrt(), 1e140] {
+            let square = largest_square_within(radius);
+            assert!(square.sqrt() <= radius && square.next_up().sqrt() > radius);
+        }
+        assert_eq!(largest_square_within(f64::INFINITY), UNBOUNDED);
+    }
+}

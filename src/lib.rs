@@ -1,0 +1,74 @@
+//! Which points of a noisy cloud are signal, and what shape do they form?
+//!
+//! | you want | use |
+//! |---|---|
+//! | exact nearest neighbours | [`knn`], [`Index`] |
+//! | the distance to measure (DTM) | [`dtm`], [`Dtm`], [`local_moments`] |
+//! | to mark outliers | [`outliers`] |
+//! | the shape as balls or ellipsoids | [`Fit`], which gives [`Balls`] or [`Ellipsoids`] |
+//! | its topology and clusters | [`Model::filtration`], [`Model::clusters`], [`dtm_filtration`] |
+//! | nets at every scale | [`cover::CoverTree`] |
+//!
+//! Points are the rows of an [`ndarray`] view. Every call that can take long has a [`Run`],
+//! which sets its threads and can watch or cancel it. Results do not depend on the thread count.
+//!
+//! ```
+//! use nearmass::ndarray::Array2;
+//! use nearmass::{Fit, Keep, Run};
+//!
+//! // 200 points of a circle, and one far from it.
+//! let mut points = Array2::from_shape_fn((201, 2), |(row, axis)| {
+//!     let angle = row as f64 * std::f64::consts::TAU / 200.0;
+//!     [angle.cos(), angle.sin()][axis]
+//! });
+//! points[[200, 0]] = 5.0;
+//!
+//! let run = Run::new();
+//! let marks = nearmass::outliers(points.view(), 10, Keep::Auto, &run)?;
+//! assert_eq!(marks.is_outlier.iter().position(|&mark| mark), Some(200));
+//!
+//! let balls = Fit::new(12, 10).keep(Keep::Count(200)).balls(points.view(), &run)?;
+//! assert_eq!(balls.labels()[200], -1);
+//! # Ok::<(), nearmass::Error>(())
+//! ```
+
+// Each module imports only from those above it.
+mod error;
+
+mod kernel;
+mod memory;
+mod points;
+mod run;
+
+mod algebra;
+mod tree;
+
+mod search;
+
+mod filtration;
+
+pub mod cover;
+
+mod neighbors;
+
+mod measure;
+
+mod fit;
+
+mod shape;
+
+#[cfg(feature = "python")]
+mod python;
+
+pub use ndarray;
+
+pub use error::{Error, Result};
+pub use filtration::{Filtration, Scale, Simplices};
+pub use fit::{Balls, BallsAt, Ellipsoids, EllipsoidsAt, Fit, Init, Kind, Model, Parts};
+pub use kernel::Vectors;
+pub use measure::{Dtm, Keep, LocalMoments, Outliers, dtm, local_moments, outliers};
+pub use neighbors::{Index, Method, knn};
+pub use points::{MAX_COORDINATE, MAX_DIMENSION, MAX_POINTS};
+pub use run::{Progress, Run};
+pub use search::{Edges, Neighbors, RadiusNeighbors};
+pub use shape::{Growth, Merge, dtm_filtration};

@@ -1,0 +1,157 @@
+//! Large buffers: refused when they cannot fit, and filled from several threads.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::kernel::{Block, LANES};
+use crate::{Error, Result};
+
+/// Requests below this size skip the look-up of the machine's memory.
+const ALWAYS_FITS: f64 = 64e6;
+
+/// Bytes that one result may take: three quarters of the machine's or container's memory.
+static LIMIT: LazyLock<f64> = LazyLock::new(|| {
+    let mut system = sysinfo::System::new();
+    system.refresh_memory();
+    let container = system.cgroup_limits().map(|limits| limits.total_memory);
+    let known = [Some(system.total_memory()), container].into_iter().flatten();
+    0.75 * known.filter(|&bytes| bytes > 0).min().unwrap_or(u64::MAX) as f64
+});
+
+/// Sizes are floats here so that no product of counts can overflow.
+pub(crate) fn fits(bytes: f64) -> bool {
+    bytes <= ALWAYS_FITS || bytes <= *LIMIT
+}
+
+/// Refuses a result that is too large; the operating system would grant it and kill us later.
+pub(crate) fn check_fits(bytes: f64, advice: &str) -> Result<()> {
+    if fits(bytes) {
+        return Ok(());
+    }
+    Err(Error::TooLarge(format!(
+        "the result needs about {:.1} GB or more, and {:.1} GB is the limit on this machine: {advice}",
+        bytes / 1e9,
+        *LIMIT / 1e9
+    )))
+}
+
+/// A zeroed buffer whose pages are first touched by the threads that fill it.
+pub(crate) fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
+    let mut buffer = bytemuck::try_zeroed_vec(len).map_err(|()| {
+        let gigabytes = len as f64 * size_of::<T>() as f64 / 1e9;
+        Error::TooLarge(format!("could not allocate {gigabytes:.1} GB"))
+    })?;
+    prefer_huge_pages(&mut buffer);
+    Ok(buffer)
+}
+
+/// Faults on 4 kB pages would cost as much as building a tree. NumPy gives the same advice.
+#[cfg(target_os = "linux")]
+fn prefer_huge_pages<T>(buffer: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = buffer.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let length = size_of_val(buffer).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies inside `buffer`, and this advice never changes its contents.
+        unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn prefer_huge_pages<T>(_: &mut [T]) {}
+
+/// Zeroed blocks that each fill exactly one cache line.
+///
+/// An over-aligned `Vec` would be zeroed by one thread, so this skips to a boundary instead.
+#[derive(Debug, Default)]
+pub(crate) struct Blocks {
+    values: Vec<f64>,
+    start: usize,
+    len: usize,
+}
+
+impl Blocks {
+    pub fn zeroed(len: usize) -> Result<Self> {
+        let values = zeroed::<f64>((len + 1) * LANES)?;
+        let start = values.as_ptr().align_offset(size_of::<Block>()) % LANES;
+        Ok(Self { values, start, len })
+    }
+
+    /// Makes room for at least `len` blocks, and keeps those that are there.
+    #[inline(always)]
+    pub fn grow_to(&mut self, len: usize) -> Result<()> {
+        if len > self.len {
+            let mut larger = Self::zeroed(len.max(2 * self.len))?;
+            larger[..self.len].copy_from_slice(self);
+            *self = larger;
+        }
+        Ok(())
+    }
+}
+
+impl Deref for Blocks {
+    type Target = [Block];
+
+    #[inline(always)]
+    fn deref(&self) -> &[Block] {
+        self.values[self.start..][..self.len * LANES].as_chunks().0
+    }
+}
+
+impl DerefMut for Blocks {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut [Block] {
+        self.values[self.start..][..self.len * LANES].as_chunks_mut().0
+    }
+}
+
+/// An output that threads write in any order: searches answer in tree order, not row order.
+pub(crate) struct Scatter<'a>(&'a [AtomicU64]);
+
+impl<'a> Scatter<'a> {
+    pub fn new<T: Pod>(output: &'a mut [T]) -> Self {
+        let words: &mut [u64] = bytemuck::cast_slice_mut(output);
+        assert!(words.is_empty() || words.as_ptr().cast::<AtomicU64>().is_aligned());
+        // SAFETY: `AtomicU64` has the size and bit patterns of `u64`, its alignment was just
+        // checked, and the exclusive borrow rules out any plain access for as long as `'a`.
+        let (_, atomics, _) = unsafe { words.align_to_mut::<AtomicU64>() };
+        Self(atomics)
+    }
+
+    #[inline(always)]
+    pub fn set<T: Pod>(&self, position: usize, value: T) {
+        self.0[position].store(bytemuck::cast(value), Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn set_from<T: Pod>(&self, start: usize, values: impl IntoIterator<Item = T>) {
+        for (slot, value) in self.0[start..].iter().zip(values) {
+            slot.store(bytemuck::cast(value), Ordering::Relaxed);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_past_64_bits_are_refused_without_wrapping() {
+        let bytes = (1u64 << 40) as f64 * (1u64 << 40) as f64;
+        assert!(matches!(check_fits(bytes, ""), Err(Error::TooLarge(_))));
+        assert!(matches!(zeroed::<f64>(usize::MAX / 4), Err(Error::TooLarge(_))));
+    }
+
+    #[test]
+    fn blocks_stay_aligned_and_whole_when_they_grow() {
+        let mut blocks = Blocks::zeroed(3).unwrap();
+        blocks[2] = [7.0; LANES];
+        blocks.grow_to(100).unwrap();
+        assert_eq!(blocks[2], [7.0; LANES]);
+        assert_eq!(blocks.as_ptr() as usize % 64, 0);
+    }
+}

@@ -1,0 +1,306 @@
+//! Searches a tree with groups of eight neighbouring queries.
+
+use std::ops::Range;
+
+use fearless_simd::{dispatch, f64x8, mask64x8, prelude::*};
+
+use super::{Found, Sink, Want};
+use crate::kernel::distance::{Space, largest_square_within};
+use crate::kernel::pool::Pool;
+use crate::kernel::ranked::Ranked;
+use crate::kernel::{
+    Block, LANES, UNBOUNDED, bits, first_lanes, load, set_bits, splat, with_dimension,
+};
+use crate::tree::walk::{Pending, Probe, Walk};
+use crate::tree::{Side, Tree};
+use crate::{Result, Run};
+
+/// Sorting networks cost the square of the count, so pools take over above these counts.
+/// Pools must sort their neighbours at the end, but not their squares.
+const MOST_RANKED_NEIGHBORS: usize = 400;
+const MOST_RANKED_SQUARES: usize = 64;
+/// A pool first tries the previous group's bound times this.
+const GUESS_FACTOR: f64 = 1.35;
+/// Leaf coordinates visited between two looks at the watcher.
+const WORK_PER_CHECK: usize = 1 << 14;
+
+#[derive(Clone, Copy)]
+pub(super) struct Task<'a> {
+    pub tree: &'a Tree,
+    pub periods: Option<&'a [f64]>,
+    pub queries: &'a Tree,
+    pub want: Want,
+    pub forward_only: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    stack: Vec<Pending>,
+    ranked: Ranked,
+    pools: [Pool; LANES],
+}
+
+/// The answer for a group of equal queries, which serves the next groups at the same place.
+#[derive(Default)]
+struct Repeat {
+    leaf: Option<usize>,
+    values: Vec<f64>,
+    ids: Vec<u32>,
+}
+
+/// A group of queries with what they collect.
+struct Group<'a, C, const D: usize> {
+    space: Space<'a, D>,
+    tree: &'a Tree,
+    queries: &'a [Block],
+    /// The group's own leaf, where each query sees only the points after it.
+    forward_in: Option<usize>,
+    bound: Block,
+    visits: usize,
+    collector: &'a mut C,
+}
+
+impl Task<'_> {
+    /// Answers the queries in these leaves, and returns how many leaves they visited.
+    pub fn answer(
+        self,
+        leaves: Range<usize>,
+        scratch: &mut Scratch,
+        run: &Run,
+        sink: Sink,
+    ) -> Result<usize> {
+        let ranked = match self.want {
+            Want::Nearest(count) => count <= MOST_RANKED_NEIGHBORS,
+            Want::Squares(count) => count <= MOST_RANKED_SQUARES,
+            Want::Within(_) => false,
+        };
+        if ranked {
+            scratch.ranked.prepare(self.want, self.tree.leaf_count())?;
+        }
+        let (mut visits, mut checked_at) = (0, 0);
+        let mut bounds = [self.want.bound(); LANES];
+        let mut repeat = Repeat::default();
+        let dim = if self.periods.is_some() { 0 } else { self.tree.dim() };
+        for leaf in leaves {
+            if (visits - checked_at) * self.tree.dim() > WORK_PER_CHECK {
+                checked_at = visits;
+                run.check()?;
+            }
+            let is_one_point = !self.forward_only && is_one_point(self.queries.leaf(leaf));
+            let lanes = if is_one_point { 1 } else { first_lanes(self.queries.count(leaf)) };
+            let mut search = |sink: Sink| -> Result<()> {
+                visits += with_dimension!(dim, D => if ranked {
+                    dispatch!(run.level, simd => self.rank::<_, D>(simd, leaf, lanes, &mut bounds, scratch, sink))
+                } else {
+                    dispatch!(run.level, simd => self.pool::<_, D>(simd, leaf, lanes, &mut bounds, scratch, sink))
+                })?;
+                Ok(())
+            };
+            if !is_one_point {
+                search(sink)?;
+                continue;
+            }
+            if repeat
+                .leaf
+                .is_none_or(|earlier| self.queries.leaf(earlier) != self.queries.leaf(leaf))
+            {
+                search(&mut |found| {
+                    repeat = Repeat {
+                        leaf: Some(leaf),
+                        values: found.values.to_vec(),
+                        ids: found.ids.to_vec(),
+                    };
+                    Ok(())
+                })?;
+            }
+            for &row in &self.queries.ids(leaf)[..self.queries.count(leaf)] {
+                sink(Found { row: row as usize, values: &repeat.values, ids: &repeat.ids })?;
+            }
+        }
+        Ok(visits)
+    }
+
+    #[inline(always)]
+    fn group<'a, C, const D: usize>(
+        &'a self,
+        leaf: usize,
+        bound: Block,
+        collector: &'a mut C,
+    ) -> Group<'a, C, D> {
+        let space = Space::new(self.tree.dim(), self.periods);
+        Group {
+            space,
+            tree: self.tree,
+            queries: self.queries.leaf(leaf),
+            forward_in: self.forward_only.then_some(leaf),
+            bound,
+            visits: 0,
+            collector,
+        }
+    }
+
+    /// `bounds` are the previous group's, and give the scale of the neighbourhoods here.
+    #[inline(always)]
+    fn walk(&self, leaf: usize, lanes: u8, bounds: &Block) -> Walk {
+        let least = bounds.iter().copied().fold(UNBOUNDED, f64::min);
+        let slack = match self.want {
+            Want::Within(_) => f64::INFINITY,
+            _ if least == UNBOUNDED => 0.0,
+            _ => least * (1.0 + 64.0 / self.want.count() as f64),
+        };
+        Walk {
+            lanes,
+            count: self.want.count(),
+            first_leaf: if self.forward_only { leaf } else { 0 },
+            slack,
+        }
+    }
+
+    #[inline(always)]
+    fn rank<S: Simd, const D: usize>(
+        &self,
+        simd: S,
+        leaf: usize,
+        lanes: u8,
+        bounds: &mut Block,
+        scratch: &mut Scratch,
+        sink: Sink,
+    ) -> Result<usize> {
+        scratch.ranked.reset();
+        let mut group = self.group::<_, D>(leaf, [UNBOUNDED; LANES], &mut scratch.ranked);
+        self.tree.walk(simd, self.walk(leaf, lanes, bounds), &mut group, &mut scratch.stack)?;
+        *bounds = group.bound;
+        group.collector.finish(simd);
+        for lane in set_bits(lanes) {
+            let (values, ids) = group.collector.answer(simd, lane);
+            sink(Found { row: self.queries.ids(leaf)[lane] as usize, values, ids })?;
+        }
+        Ok(group.visits)
+    }
+
+    #[inline(always)]
+    fn pool<S: Simd, const D: usize>(
+        &self,
+        simd: S,
+        leaf: usize,
+        lanes: u8,
+        bounds: &mut Block,
+        scratch: &mut Scratch,
+        sink: Sink,
+    ) -> Result<usize> {
+        let has_count = !matches!(self.want, Want::Within(_));
+        let mut walk = self.walk(leaf, lanes, bounds);
+        let widen = |bound: f64| largest_square_within((bound.max(0.0) * GUESS_FACTOR).sqrt());
+        let guess = if has_count { bounds.map(widen) } else { *bounds };
+        let mut group = self.group::<_, D>(leaf, guess, &mut scratch.pools);
+        while walk.lanes != 0 {
+            for lane in set_bits(walk.lanes) {
+                group.collector[lane].reset(self.want, group.bound[lane]);
+            }
+            self.tree.walk(simd, walk, &mut group, &mut scratch.stack)?;
+            for lane in set_bits(std::mem::take(&mut walk.lanes)) {
+                if has_count && !group.collector[lane].has_enough() && group.bound[lane] < UNBOUNDED
+                {
+                    walk.lanes |= 1 << lane;
+                    group.bound[lane] = UNBOUNDED;
+                }
+            }
+        }
+        for lane in set_bits(lanes) {
+            let (values, ids) = group.collector[lane].finish(simd);
+            sink(Found { row: self.queries.ids(leaf)[lane] as usize, values, ids })?;
+            bounds[lane] = group.collector[lane].bound;
+        }
+        Ok(group.visits)
+    }
+}
+
+fn is_one_point(leaf: &[Block]) -> bool {
+    leaf.iter().all(|column| column.iter().fold(true, |equal, &x| equal & (x == column[0])))
+}
+
+/// What a [`Group`] does with a leaf.
+trait Collector: Sized {
+    fn take<S: Simd, const D: usize>(
+        group: &mut Group<Self, D>,
+        simd: S,
+        leaf: usize,
+        lanes: mask64x8<S>,
+    ) -> Result<()>;
+}
+
+impl Collector for Ranked {
+    #[inline(always)]
+    fn take<S: Simd, const D: usize>(
+        group: &mut Group<Self, D>,
+        simd: S,
+        leaf: usize,
+        lanes: mask64x8<S>,
+    ) -> Result<()> {
+        let squares = group.space.to_block(simd, group.queries, group.tree.leaf(leaf));
+        let mut least = splat(simd, f64::INFINITY);
+        for &square in &squares {
+            least = least.min(square);
+        }
+        if (least.simd_le(load(simd, &group.bound)) & lanes).any_true() {
+            group.collector.offer(simd, squares, group.tree.ids(leaf), lanes)?;
+            group.bound = *group.collector.bound(simd);
+        }
+        Ok(())
+    }
+}
+
+impl Collector for [Pool; LANES] {
+    #[inline(always)]
+    fn take<S: Simd, const D: usize>(
+        group: &mut Group<Self, D>,
+        simd: S,
+        leaf: usize,
+        lanes: mask64x8<S>,
+    ) -> Result<()> {
+        // With the roles swapped, each vector holds one query's squares to the eight points.
+        let squares = group.space.to_block(simd, group.tree.leaf(leaf), group.queries);
+        for lane in set_bits(bits(lanes)) {
+            let pool = &mut group.collector[lane];
+            let points =
+                if group.forward_in == Some(leaf) { !first_lanes(lane + 1) } else { u8::MAX };
+            pool.offer(simd, squares[lane], group.tree.ids(leaf), points);
+            group.bound[lane] = pool.bound;
+        }
+        Ok(())
+    }
+}
+
+impl<S: Simd, C: Collector, const D: usize> Probe<S> for Group<'_, C, D> {
+    #[inline(always)]
+    fn to_box(&self, simd: S, sides: &[Side]) -> f64x8<S> {
+        self.space.to_box(simd, self.queries, sides)
+    }
+
+    #[inline(always)]
+    fn bound(&self, simd: S) -> f64x8<S> {
+        load(simd, &self.bound)
+    }
+
+    #[inline(always)]
+    fn visit(&mut self, simd: S, leaf: usize, lanes: mask64x8<S>) -> Result<()> {
+        self.visits += 1;
+        C::take(self, simd, leaf, lanes)
+    }
+}
+
+/// Whether a group of the tree's own points visits at most this many leaves, in a small trial.
+pub(crate) fn visits_at_most(tree: &Tree, want: Want, most: f64, run: &Run) -> Result<bool> {
+    const TRIALS: usize = 8;
+    let task = Task { tree, periods: None, queries: tree, want, forward_only: false };
+    let (mut scratch, mut visits) = (Scratch::default(), 0);
+    for trial in 0..TRIALS {
+        // Golden-ratio steps avoid the corners that equal steps through a kd-tree land on.
+        let leaf = (((trial + 1) as f64 * 0.618).fract() * tree.leaf_count() as f64) as usize;
+        visits += task.answer(leaf..leaf + 1, &mut scratch, run, &mut |_| Ok(()))?;
+        if visits as f64 > most * TRIALS as f64 {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}

@@ -1,0 +1,270 @@
+//! Gathers the answers of a search into arrays.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use ndarray::Array2;
+
+use super::{Engine, Found, Scratch, Search, Want};
+use crate::error::check_count;
+use crate::kernel::pool::sort_neighbors;
+use crate::memory::{Scatter, check_fits, fits, zeroed};
+use crate::points::{Points, matrix};
+use crate::tree::Tree;
+use crate::{Result, Run};
+
+/// The nearest neighbours of each query, sorted by distance and then index.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Neighbors {
+    /// One row of distances for each query.
+    pub distances: Array2<f64>,
+    /// The rows of the cloud at those distances.
+    pub indices: Array2<usize>,
+}
+
+/// The neighbours within a radius, in compressed rows sorted by distance and then index.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RadiusNeighbors {
+    /// All distances, query after query.
+    pub distances: Vec<f64>,
+    /// The rows of the cloud at those distances.
+    pub indices: Vec<usize>,
+    /// Query `i` owns the places `offsets[i]..offsets[i + 1]`.
+    pub offsets: Vec<usize>,
+}
+
+/// Pairs, each with a value such as its length.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Edges {
+    /// The two ends of each edge, the lower first.
+    pub pairs: Vec<[usize; 2]>,
+    /// The value of each edge.
+    pub values: Vec<f64>,
+}
+
+/// Gives the value of the pair of rows at a distance, or `None` to leave the pair out.
+pub(crate) trait EdgeValue: Fn(usize, usize, f64) -> Option<f64> + Sync {}
+impl<F: Fn(usize, usize, f64) -> Option<f64> + Sync> EdgeValue for F {}
+
+/// The `k` nearest points of each query; without queries, of each point, itself left out.
+pub(crate) fn nearest(
+    engine: Engine,
+    k: usize,
+    queries: Option<&Points>,
+    run: &Run,
+) -> Result<Neighbors> {
+    let own = queries.is_none();
+    let limit = if own { "the number of other points" } else { "the number of points" };
+    check_count("k", k, engine.len() - usize::from(own), limit)?;
+    let rows = queries.map_or(engine.len(), Points::len);
+    check_fits(16.0 * rows as f64 * k as f64, "lower k, or query in batches")?;
+    let search = Search::new(engine, queries, Want::Nearest(k + usize::from(own)), run)?;
+    let (mut distances, mut indices) = (zeroed::<f64>(rows * k)?, zeroed::<usize>(rows * k)?);
+    let (distance_rows, index_rows) = (Scatter::new(&mut distances), Scatter::new(&mut indices));
+    search.for_each(run, |Found { row, values, ids }| {
+        // A point is first among its neighbours unless it has copies; the last one then makes way.
+        let skipped =
+            if own { ids.iter().position(|&id| id as usize == row).unwrap_or(k) } else { k };
+        for (to, from) in [(0, 0..skipped), (skipped, ids.len().min(skipped + 1)..ids.len())] {
+            distance_rows.set_from(row * k + to, values[from.clone()].iter().copied());
+            index_rows.set_from(row * k + to, ids[from].iter().map(|&id| id as usize));
+        }
+    })?;
+    Ok(Neighbors { distances: matrix(distances, k), indices: matrix(indices, k) })
+}
+
+/// What one task keeps of a radius search: a run of entries for each query.
+#[derive(Default)]
+struct Runs {
+    /// Each query's row and number of entries.
+    rows: Vec<(u32, u32)>,
+    values: Vec<f64>,
+    ids: Vec<u32>,
+    /// Entries that the running total of all tasks already holds.
+    reported: usize,
+}
+
+impl Runs {
+    #[inline(always)]
+    fn push(&mut self, found: Found, value: &impl EdgeValue) {
+        let start = self.ids.len();
+        for (&distance, &id) in found.values.iter().zip(found.ids) {
+            if let Some(value) = value(found.row, id as usize, distance) {
+                self.values.push(value);
+                self.ids.push(id);
+            }
+        }
+        self.rows.push((found.row as u32, (self.ids.len() - start) as u32));
+    }
+
+    fn entries(&mut self) -> impl Iterator<Item = (usize, &mut [f64], &mut [u32])> {
+        let (mut values, mut ids) = (&mut self.values[..], &mut self.ids[..]);
+        self.rows.iter().filter_map(move |&(row, len)| {
+            Some((
+                row as usize,
+                values.split_off_mut(..len as usize)?,
+                ids.split_off_mut(..len as usize)?,
+            ))
+        })
+    }
+}
+
+/// Bytes of an entry while it is gathered, and then in the result.
+pub(crate) const BYTES_PER_ENTRY: f64 = 40.0;
+
+/// Runs a radius search, and gives up as soon as the result is seen to be too large.
+fn gather_runs(
+    search: &Search,
+    advice: &str,
+    run: &Run,
+    keep: impl Fn(&mut Runs, Found) + Sync,
+) -> Result<Vec<Runs>> {
+    const SAMPLES: usize = 5;
+    let units = search.unit_count();
+    if units > SAMPLES
+        && !fits(BYTES_PER_ENTRY * search.query_count() as f64 * search.engine.len() as f64)
+    {
+        let mut counts = [0; SAMPLES];
+        let mut scratch = Scratch::default();
+        for (sample, count) in counts.iter_mut().enumerate() {
+            let (unit, mut runs) = ((2 * sample + 1) * units / (2 * SAMPLES), Runs::default());
+            search.answer(unit..unit + 1, &mut scratch, run, &mut |found| {
+                keep(&mut runs, found);
+                *count += runs.ids.drain(..).len();
+                runs.values.clear();
+                Ok(())
+            })?;
+        }
+        // The median, halved, so that a dense spot cannot condemn a result that fits.
+        counts.sort_unstable();
+        check_fits(BYTES_PER_ENTRY * counts[SAMPLES / 2] as f64 * units as f64 / 2.0, advice)?;
+    }
+    let total = AtomicUsize::new(0);
+    search.gather(run, |runs: &mut Runs, found| {
+        keep(runs, found);
+        let fresh = runs.ids.len() - runs.reported;
+        if fresh > 4096 {
+            runs.reported += fresh;
+            check_fits(BYTES_PER_ENTRY * total.fetch_add(fresh, Relaxed) as f64, advice)?;
+        }
+        Ok(())
+    })
+}
+
+/// The points within `radius` of each query; without queries, of each point, itself left out.
+pub(crate) fn within(
+    engine: Engine,
+    radius: f64,
+    queries: Option<&Points>,
+    run: &Run,
+) -> Result<RadiusNeighbors> {
+    let search = Search::new(engine, queries, Want::Within(radius), run)?;
+    let value = |row, id, distance| (queries.is_some() || row != id).then_some(distance);
+    let parts = gather_runs(&search, "lower r, or query in batches", run, |runs, found| {
+        runs.push(found, &value)
+    })?;
+
+    let mut offsets = vec![0; search.query_count() + 1];
+    for &(row, len) in parts.iter().flat_map(|runs| &runs.rows) {
+        offsets[row as usize + 1] = len as usize;
+    }
+    (1..offsets.len()).for_each(|row| offsets[row] += offsets[row - 1]);
+    let total = offsets[offsets.len() - 1];
+    let (mut distances, mut indices) = (zeroed::<f64>(total)?, zeroed::<usize>(total)?);
+    let (distance_rows, index_rows) = (Scatter::new(&mut distances), Scatter::new(&mut indices));
+    run.map_with(parts.into_iter(), Vec::new, |spare, mut runs| {
+        for (row, values, ids) in runs.entries() {
+            sort_neighbors(values, ids, spare);
+            distance_rows.set_from(offsets[row], values.iter().copied());
+            index_rows.set_from(offsets[row], ids.iter().map(|&id| id as usize));
+        }
+        Ok(())
+    })?;
+    Ok(RadiusNeighbors { distances, indices, offsets })
+}
+
+/// Each pair of the tree's points at most `reach` apart to which `value` gives a value.
+pub(crate) fn pairs(
+    tree: &Tree,
+    reach: f64,
+    value: impl EdgeValue,
+    advice: &str,
+    run: &Run,
+) -> Result<Edges> {
+    edges_of(&pair_search(tree, reach), 0, value, advice, run)
+}
+
+/// What a radius search finds and `value` keeps. Query `i` is the vertex `first_query + i`.
+pub(crate) fn edges_of(
+    search: &Search,
+    first_query: usize,
+    value: impl EdgeValue,
+    advice: &str,
+    run: &Run,
+) -> Result<Edges> {
+    to_edges(
+        gather_runs(search, advice, run, |runs, found| runs.push(found, &value))?,
+        first_query,
+        run,
+    )
+}
+
+/// The next batch of [`pairs`], from the leaf `*leaf` on, which moves past the batch.
+pub(crate) fn pairs_from(
+    tree: &Tree,
+    leaf: &mut usize,
+    reach: f64,
+    value: impl EdgeValue,
+    run: &Run,
+) -> Result<Edges> {
+    const BATCH: usize = 1 << 14;
+    let search = pair_search(tree, reach);
+    let (mut runs, mut scratch, mut next) = (Runs::default(), Scratch::default(), *leaf);
+    while next < tree.leaf_count() && runs.ids.len() < BATCH {
+        run.check()?;
+        search.answer(next..next + 1, &mut scratch, run, &mut |found| {
+            runs.push(found, &value);
+            Ok(())
+        })?;
+        next += 1;
+    }
+    let edges = to_edges(vec![runs], 0, run)?;
+    *leaf = next;
+    Ok(edges)
+}
+
+/// A search that meets each pair of a tree's points once, from the end that comes first.
+fn pair_search(tree: &Tree, reach: f64) -> Search<'_> {
+    Search {
+        engine: Engine::Tree(tree, None),
+        want: Want::Within(reach),
+        queries: None,
+        query_tree: None,
+        forward_only: true,
+    }
+}
+
+fn to_edges(parts: Vec<Runs>, first_query: usize, run: &Run) -> Result<Edges> {
+    let total = parts.iter().map(|runs| runs.ids.len()).sum();
+    let mut edges = Edges { pairs: zeroed(total)?, values: zeroed(total)? };
+    let (mut pairs, mut values) = (&mut edges.pairs[..], &mut edges.values[..]);
+    let tasks = parts.into_iter().map(|runs| {
+        let len = runs.ids.len();
+        (
+            runs,
+            pairs.split_off_mut(..len).unwrap_or_default(),
+            values.split_off_mut(..len).unwrap_or_default(),
+        )
+    });
+    run.map(tasks, |(mut runs, pairs, values)| {
+        values.copy_from_slice(&runs.values);
+        let mut pairs = pairs.iter_mut();
+        for (row, _, ids) in runs.entries() {
+            let row = first_query + row;
+            for (&id, pair) in ids.iter().zip(&mut pairs) {
+                *pair = [row.min(id as usize), row.max(id as usize)];
+            }
+        }
+        Ok(())
+    })?;
+    Ok(edges)
+}

@@ -1,0 +1,115 @@
+//! Filtrations on a model's pieces, and on the points themselves.
+
+use std::sync::Mutex;
+
+use ndarray::ArrayView2;
+
+use super::meeting::{Meetings, of_balls};
+use crate::error::ensure;
+use crate::points::Points;
+use crate::run::lock;
+use crate::search::{EdgeValue, pairs};
+use crate::tree::Tree;
+use crate::{Edges, Filtration, Kind, Model, Result, Run, Scale};
+
+impl Model {
+    /// When each piece is born and each pair meets, up to `max_value` and on the scale of
+    /// [`Model::values`].
+    pub fn filtration(&self, max_value: f64, run: &Run) -> Result<Filtration> {
+        let (born, meetings) = (self.born_by("max_value", max_value)?, Meetings::new(self));
+        let means = Points::trusted(&self.pieces().means, self.means().ncols())
+            .select(born.iter().copied());
+        let reach =
+            2.0 * born.iter().map(|&piece| meetings.reach(piece, max_value)).fold(0.0, f64::max);
+        check_complete(born.len(), max_value)?;
+        let failure = Mutex::new(None);
+        let level = |a: usize, b: usize, _| {
+            // Ellipsoids are slow enough that one piece's pairs can outlast the wait for Ctrl-C.
+            let go_on = if self.kind() == Kind::Ellipsoids { run.check() } else { Ok(()) };
+            go_on.and_then(|()| meetings.level(born[a], born[b], max_value)).unwrap_or_else(
+                |error| {
+                    *lock(&failure) = Some(error);
+                    None
+                },
+            )
+        };
+        let edges = edges_within(&means, reach, level, run)?;
+        lock(&failure).take().map_or(Ok(()), Err)?;
+        Ok(self.filtration_on(born, edges))
+    }
+
+    pub(super) fn filtration_on(&self, pieces: Vec<usize>, edges: Edges) -> Filtration {
+        let births = pieces.iter().map(|&piece| self.level_of(self.weights()[piece])).collect();
+        Filtration::lasting(
+            births,
+            pieces,
+            edges,
+            if self.kind() == Kind::Balls { Scale::Radius } else { Scale::Power },
+        )
+    }
+}
+
+/// How the ball around a point with DTM value `f` grows with the level `t`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Growth {
+    /// p = 1: its radius is `t - f`.
+    Linear,
+    /// p = 2: its radius is `sqrt(t² - f²)`.
+    Power,
+    /// p = ∞: its radius is `t`, from `t = f` on.
+    Sudden,
+}
+
+/// The DTM-filtration up to `max_value`: each point enters at its DTM over `q` neighbours, and
+/// an edge where two balls touch.
+pub fn dtm_filtration(
+    points: ArrayView2<f64>,
+    q: usize,
+    growth: Growth,
+    max_value: f64,
+    run: &Run,
+) -> Result<Filtration> {
+    ensure!(!max_value.is_nan(), "max_value must be a number, got NaN");
+    check_complete(points.nrows(), max_value)?;
+    let dtm = crate::dtm(points, q, run)?;
+    let born: Vec<usize> = (0..dtm.len()).filter(|&row| dtm[row] <= max_value).collect();
+    let births: Vec<f64> = born.iter().map(|&row| dtm[row]).collect();
+    let level = |a: usize, b: usize, gap: f64| {
+        let (a, b) = (births[a], births[b]);
+        let level = match growth {
+            Growth::Linear => (a + b + gap) / 2.0,
+            Growth::Power => of_balls(a * a, b * b, gap).sqrt(),
+            Growth::Sudden => gap / 2.0,
+        };
+        Some(level.max(a).max(b)).filter(|&level| level <= max_value)
+    };
+    let (first, last) =
+        (births.iter().copied().fold(f64::INFINITY, f64::min), max_value * (1.0 + 1e-12));
+    let radius = match growth {
+        Growth::Linear => last - first,
+        Growth::Power => (last * last - first * first).sqrt(),
+        Growth::Sudden => last,
+    };
+    let edges = edges_within(
+        &Points::cloud(points, run)?.select(born.iter().copied()),
+        2.0 * radius,
+        level,
+        run,
+    )?;
+    Ok(Filtration::lasting(births, born, edges, Scale::Radius))
+}
+
+const ADVICE: &str = "give a max_value, or a lower one";
+
+/// Without a limit every pair is an edge, so the size is known at once.
+fn check_complete(vertices: usize, max_value: f64) -> Result<()> {
+    let edges = if max_value == f64::INFINITY { (vertices as f64).powi(2) / 2.0 } else { 0.0 };
+    crate::memory::check_fits(crate::search::BYTES_PER_ENTRY * edges, ADVICE)
+}
+
+fn edges_within(points: &Points, reach: f64, level: impl EdgeValue, run: &Run) -> Result<Edges> {
+    if points.len() == 0 {
+        return Ok(Edges::default());
+    }
+    pairs(&Tree::kd(points, run)?, reach * (1.0 + 1e-9), level, ADVICE, run)
+}

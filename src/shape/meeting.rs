@@ -1,0 +1,112 @@
+//! The power at which two growing pieces first touch: the least over x of the larger score.
+
+use crate::algebra::{Axes, dot, stretched_square};
+use crate::kernel::distance::distance;
+use crate::{Model, Result};
+
+/// For two balls with these weights whose middles are `gap` apart.
+pub(super) fn of_balls(a: f64, b: f64, gap: f64) -> f64 {
+    let (low, high) = (a.min(b), a.max(b));
+    if gap * gap <= high - low {
+        return high;
+    }
+    high + ((gap - (high - low) / gap) / 2.0).powi(2)
+}
+
+/// The meeting levels of one model's pieces, on the scale of its values.
+pub(super) struct Meetings<'a> {
+    model: &'a Model,
+    dim: usize,
+    /// For each ellipsoid, its axes scaled by their standard deviations.
+    spreads: Vec<Vec<f64>>,
+}
+
+impl<'a> Meetings<'a> {
+    pub fn new(model: &'a Model) -> Self {
+        Self {
+            model,
+            dim: model.means().ncols(),
+            spreads: model.axes().iter().map(|axes| axes.scaled(f64::sqrt)).collect(),
+        }
+    }
+
+    pub fn mean(&self, piece: usize) -> &[f64] {
+        &self.model.pieces().means[piece * self.dim..][..self.dim]
+    }
+
+    /// The radius of a ball around the piece's middle that holds the piece at `level`.
+    pub fn reach(&self, piece: usize, level: f64) -> f64 {
+        let weight = self.model.weights()[piece];
+        match self.model.axes().get(piece) {
+            Some(axes) => axes.values[0].sqrt() * (level - weight).max(0.0).sqrt(),
+            None => (level * level * (1.0 + 1e-12) - weight).max(0.0).sqrt(),
+        }
+    }
+
+    /// The level at which two pieces meet, or `None` if that is above `limit`.
+    pub fn level(&self, a: usize, b: usize, limit: f64) -> Result<Option<f64>> {
+        let (a, b, weights) = (a.min(b), a.max(b), self.model.weights());
+        let gap = distance(self.mean(a), self.mean(b));
+        let level = if self.spreads.is_empty() {
+            of_balls(weights[a], weights[b], gap).sqrt()
+        } else if gap * (1.0 - 1e-9) > self.reach(a, limit) + self.reach(b, limit) {
+            return Ok(None);
+        } else {
+            self.of_ellipsoids(a, b)?
+        };
+        Ok((level <= limit).then_some(level))
+    }
+
+    fn of_ellipsoids(&self, a: usize, b: usize) -> Result<f64> {
+        let (dim, pieces) = (self.dim, self.model.pieces());
+        let whitening = |piece: usize| &pieces.whitening[piece * dim * dim..][..dim * dim];
+        for (host, guest) in [(a, b), (b, a)] {
+            if stretched_square(whitening(host), self.mean(guest), self.mean(host))
+                + pieces.weights[host]
+                <= pieces.weights[guest]
+            {
+                return Ok(pieces.weights[guest]);
+            }
+        }
+        // In coordinates where `a` is round and `b` has the coordinate axes for its own.
+        let rows = || whitening(a).chunks_exact(dim);
+        let root: Vec<f64> = rows()
+            .flat_map(|row| self.spreads[b].chunks_exact(dim).map(move |axis| dot(row, axis)))
+            .collect();
+        let axes = Axes::of_root(&root, dim)?;
+        let offset: Vec<f64> =
+            self.mean(b).iter().zip(self.mean(a)).map(|(to, from)| to - from).collect();
+        let offset: Vec<f64> = rows().map(|row| dot(row, &offset)).collect();
+        let terms: Vec<_> = axes
+            .directions
+            .chunks_exact(dim)
+            .map(|axis| dot(axis, &offset).powi(2))
+            .zip(axes.values)
+            .collect();
+        let power = highest_blend(pieces.weights[a], pieces.weights[b], &terms);
+        if power.is_finite() { Ok(power) } else { Err(crate::algebra::overflow()) }
+    }
+}
+
+/// The maximum of the concave `s·a + (1 - s)·b + s(1 - s)·Σ z²/(1 - s + sλ)`, for terms `(z², λ)`.
+///
+/// It is sought over the odds `r = (1 - s)/s`, whose bits are bisected: the best `s` can lie
+/// closer to 0 or 1 than a float can tell.
+fn highest_blend(a: f64, b: f64, terms: &[(f64, f64)]) -> f64 {
+    let slope = |odds: f64| {
+        a - b
+            + terms
+                .iter()
+                .map(|(square, value)| square * (odds * odds - value) / (odds + value).powi(2))
+                .sum::<f64>()
+    };
+    let (mut low, mut high) = (1e-100f64.to_bits(), 1e100f64.to_bits());
+    // The top is flat, so 30 bits of the odds give all those of the maximum.
+    while high - low > 1 << 22 {
+        let middle = low + (high - low) / 2;
+        if slope(f64::from_bits(middle)) > 0.0 { high = middle } else { low = middle }
+    }
+    let odds = f64::from_bits(low);
+    let spread: f64 = terms.iter().map(|(square, value)| square * (odds / (odds + value))).sum();
+    ((a + spread) / (1.0 + odds) + b * (odds / (1.0 + odds))).max(a).max(b)
+}

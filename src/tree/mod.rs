@@ -1,0 +1,184 @@
+//! A binary tree of boxes over blocks of eight points. The kd-tree and the cover tree both
+//! take this form to be searched.
+//!
+//! ```text
+//! nodes, in preorder:  [root] [left subtree ...] [right subtree ...]
+//! coords:              leaf 0: [x0..x7] [y0..y7] [z0..z7]   leaf 1: [x8..x15] ...
+//! ids:                 leaf 0: [rows of its eight points]   leaf 1: ...
+//! ```
+//! Empty lanes come last in a leaf, with the row `NONE` and the coordinates `FAR`.
+
+mod kd;
+pub(crate) mod walk;
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+
+use crate::Result;
+use crate::kernel::{Block, FAR, Ids, LANES, NONE};
+use crate::memory::{Blocks, zeroed};
+use crate::points::Points;
+
+/// `[low, high]` along one axis.
+pub(crate) type Side = [f64; 2];
+
+#[derive(Debug, Clone, Copy, Default, Zeroable)]
+pub(crate) struct Node {
+    first_leaf: u32,
+    leaves: u32,
+    /// The right child, or 0 where a search need not descend: at a leaf, and at copies of one
+    /// point in ascending row order, of which only the first few can matter.
+    right: u32,
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn leaves(self) -> Range<usize> {
+        self.first_leaf as usize..self.first_leaf as usize + self.leaves as usize
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Tree {
+    len: usize,
+    dim: usize,
+    coords: Blocks,
+    ids: Vec<Ids>,
+    nodes: Vec<Node>,
+    boxes: Vec<Side>,
+}
+
+impl Tree {
+    fn zeroed(points: &Points, leaves: usize) -> Result<Self> {
+        let (dim, nodes) = (points.dim(), 2 * leaves - 1);
+        Ok(Self {
+            len: points.len(),
+            dim,
+            coords: Blocks::zeroed(leaves * dim)?,
+            ids: zeroed(leaves)?,
+            nodes: zeroed(nodes)?,
+            boxes: zeroed(nodes * dim)?,
+        })
+    }
+
+    /// The tree with these leaves. `sizes` counts the leaves under each node, in preorder.
+    pub fn from_leaves(points: &Points, leaves: Vec<Ids>, sizes: &[u32]) -> Result<Self> {
+        let mut tree = Self::zeroed(points, leaves.len())?;
+        let dim = tree.dim;
+        for (coords, ids) in tree.coords.chunks_mut(dim).zip(&leaves) {
+            fill_leaf(points, ids, coords);
+        }
+        tree.ids = leaves;
+        let mut first_leaf = tree.ids.len() as u32;
+        for (node, &leaves) in sizes.iter().enumerate().rev() {
+            let (mut right, at) = (0, node * dim);
+            if leaves == 1 {
+                first_leaf -= 1;
+                let count = tree.count(first_leaf as usize);
+                for axis in 0..dim {
+                    let column = &tree.coords[first_leaf as usize * dim + axis][..count];
+                    tree.boxes[at + axis] = column
+                        .iter()
+                        .fold([FAR, -FAR], |[low, high], &x| [low.min(x), high.max(x)]);
+                }
+            } else {
+                right = node + 2 * sizes[node + 1] as usize;
+                for axis in 0..dim {
+                    let (a, b) = (tree.boxes[at + dim + axis], tree.boxes[right * dim + axis]);
+                    tree.boxes[at + axis] = [a[0].min(b[0]), a[1].max(b[1])];
+                }
+                let border = tree.nodes[right].first_leaf as usize;
+                if tree.sides(node).iter().all(|[low, high]| low == high)
+                    && tree.nodes[node + 1].right == 0
+                    && tree.nodes[right].right == 0
+                    && tree.ids[border - 1][tree.count(border - 1) - 1] < tree.ids[border][0]
+                {
+                    right = 0;
+                }
+            }
+            tree.nodes[node] = Node { first_leaf, leaves, right: right as u32 };
+        }
+        Ok(tree)
+    }
+
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    pub fn dim(&self) -> usize {
+        self.dim
+    }
+
+    pub fn leaf_count(&self) -> usize {
+        self.ids.len()
+    }
+
+    #[inline(always)]
+    pub fn node(&self, node: usize) -> Node {
+        self.nodes[node]
+    }
+
+    /// The children of a node that is not a leaf.
+    #[inline(always)]
+    pub fn children(&self, node: usize) -> [usize; 2] {
+        [node + 1, node + 2 * self.nodes[node + 1].leaves as usize]
+    }
+
+    #[inline(always)]
+    pub fn sides(&self, node: usize) -> &[Side] {
+        &self.boxes[node * self.dim..][..self.dim]
+    }
+
+    /// One block for each axis.
+    #[inline(always)]
+    pub fn leaf(&self, leaf: usize) -> &[Block] {
+        &self.coords[leaf * self.dim..][..self.dim]
+    }
+
+    #[inline(always)]
+    pub fn ids(&self, leaf: usize) -> &Ids {
+        &self.ids[leaf]
+    }
+
+    /// The points in a leaf.
+    #[inline(always)]
+    pub fn count(&self, leaf: usize) -> usize {
+        self.ids[leaf].iter().filter(|&&id| id != NONE).count()
+    }
+
+    /// The row at each position, leaf after leaf. In a kd-tree no empty lane comes between.
+    pub fn order(&self) -> &[u32] {
+        self.ids.as_flattened()
+    }
+
+    /// The coordinates of the point at a position.
+    #[inline(always)]
+    pub fn point(&self, position: usize) -> impl Iterator<Item = f64> {
+        self.leaf(position / LANES).iter().map(move |column| column[position % LANES])
+    }
+
+    /// The points in their original order.
+    pub fn points(&self) -> Result<Points<'static>> {
+        let mut values = zeroed(self.len * self.dim)?;
+        for (position, &id) in self.order().iter().enumerate().filter(|&(_, &id)| id != NONE) {
+            let row = &mut values[id as usize * self.dim..];
+            row.iter_mut().zip(self.point(position)).for_each(|(value, x)| *value = x);
+        }
+        Ok(Points::trusted(values, self.dim))
+    }
+}
+
+#[inline(always)]
+fn fill_leaf(points: &Points, ids: &Ids, coords: &mut [Block]) {
+    for (lane, &id) in ids.iter().enumerate() {
+        if id == NONE {
+            coords.iter_mut().for_each(|column| column[lane] = FAR);
+        } else {
+            coords
+                .iter_mut()
+                .zip(points.row(id as usize))
+                .for_each(|(column, &x)| column[lane] = x);
+        }
+    }
+}
