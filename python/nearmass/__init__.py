@@ -1,0 +1,54 @@
+"""Which points of a noisy cloud are signal, and what shape do they form?
+
+Points are anything that `numpy.asarray` turns into an (n, d) array of real numbers. Long calls
+release the GIL, stop on Ctrl-C, and take two keywords: `n_jobs` caps their threads (`None` or -1
+uses every core), and `progress=True` draws a bar. No result depends on the thread count.
+
+The modules `classic`, `datasets`, `distributed`, `estimators`, `io` and `plot` load on first use.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from ._cder import CDER
+from ._cloud import PointCloud
+from ._core import RATIO_AG as ratio_Ag
+from ._core import RATIO_AU as ratio_Au
+from ._core import VERSION as __version__
+from ._cover_level import CoverLevel
+from ._cover_tree import CoverTree
+from ._filtration import Filtration, dtm_filtration
+from ._fit import cost_curve, kpdtm, kplm
+from ._measure import dtm, local_moments, outliers
+from ._models import Balls, Ellipsoids, Model, load
+from ._neighbors import NeighborIndex, knn
+
+__all__ = [
+    "CDER",
+    "Balls",
+    "CoverLevel",
+    "CoverTree",
+    "Ellipsoids",
+    "Filtration",
+    "Model",
+    "NeighborIndex",
+    "PointCloud",
+    "__version__",
+    "cost_curve",
+    "dtm",
+    "dtm_filtration",
+    "knn",
+    "kpdtm",
+    "kplm",
+    "load",
+    "local_moments",
+    "outliers",
+    "ratio_Ag",
+    "ratio_Au",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in {"classic", "datasets", "distributed", "estimators", "io", "plot"}:
+        return import_module(f".{name}", __name__)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

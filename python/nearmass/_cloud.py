@@ -1,0 +1,125 @@
+"""Points with a label and a mass each."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from . import _core
+from ._convert import Floats, Ints, as_flag, as_points, as_vector, how, read_only
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+
+class PointCloud:
+    """A copy of some points, each with a label and a positive mass (1 by default).
+
+    The distinct labels are sorted and numbered from 0.
+    """
+
+    def __init__(
+        self, X: ArrayLike, labels: Iterable[Any] | None = None, weights: ArrayLike | None = None
+    ) -> None:
+        names, numbers = ([None], None) if labels is None else _number(labels)
+        masses = None if weights is None else as_vector("weights", weights)
+        self._cloud = _core.Cloud(as_points("X", X), numbers, masses, how())
+        self.label_names: list[Any] = names
+        """The distinct labels, in the order of their numbers."""
+        self._sample_sizes = [len(self)]
+
+    @classmethod
+    def from_multisample_multilabel(
+        cls,
+        samples: Iterable[ArrayLike],
+        labels: Iterable[Any],
+        equal_priors: bool = True,
+        normalize_domain: bool = False,
+    ) -> PointCloud:
+        """Joins samples that have one label each.
+
+        Under `equal_priors` each label weighs 1 in all, shared equally among its samples.
+        `normalize_domain` centres the points and scales their principal axes to variance 1.
+        """
+        arrays, cloud = as_samples(samples), cls.__new__(cls)
+        cloud.label_names, numbers = _number(labels)
+        cloud._sample_sizes = [len(array) for array in arrays]
+        cloud._cloud = _core.Cloud.from_samples(
+            arrays,
+            numbers.tolist(),
+            as_flag("equal_priors", equal_priors),
+            as_flag("normalize_domain", normalize_domain),
+            how(),
+        )
+        return cloud
+
+    @cached_property
+    def coords(self) -> Floats:
+        """(n, d): the points."""
+        return read_only(self._cloud.coords())
+
+    @cached_property
+    def labels(self) -> Ints:
+        """(n,): the number of each point's label."""
+        return read_only(self._cloud.labels())
+
+    @cached_property
+    def weights(self) -> Floats:
+        """(n,): the mass of each point."""
+        return read_only(self._cloud.masses())
+
+    @cached_property
+    def source(self) -> Ints:
+        """(n,): the number of each point's sample."""
+        samples = np.arange(len(self._sample_sizes), dtype=np.int64)
+        return read_only(np.repeat(samples, self._sample_sizes))
+
+    @property
+    def label_info(self) -> dict[Any, dict[str, float]]:
+        """For each label, its `clouds` (samples), `points`, `weight` and `int_index`."""
+        clouds = np.bincount(np.unique(np.stack([self.labels, self.source]), axis=1)[0]).tolist()
+        points = np.bincount(self.labels).tolist()
+        weight = np.bincount(self.labels, self.weights).tolist()
+        return {
+            name: {"clouds": clouds[i], "points": points[i], "weight": weight[i], "int_index": i}
+            for i, name in enumerate(self.label_names)
+        }
+
+    def __len__(self) -> int:
+        return self._cloud.shape()[0]
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self.coords, self.labels, self.weights, self.label_names, self._sample_sizes
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        coords, labels, weights, names, sizes = state
+        PointCloud.__init__(self, coords, labels, weights)
+        if len(names) != len(self.label_names) or sum(sizes) != len(self):
+            raise ValueError("the pickled cloud is damaged: its labels or samples do not add up")
+        self.label_names, self._sample_sizes = names, sizes
+
+    def __repr__(self) -> str:
+        points, dimension = self._cloud.shape()
+        return f"PointCloud({points} points in {dimension}-D, {len(self.label_names)} labels)"
+
+
+def as_samples(samples: Iterable[ArrayLike]) -> list[Floats]:
+    if not isinstance(samples, Iterable):
+        raise TypeError(f"samples must be a list of (n, d) arrays, got {samples!r}")
+    return [as_points(f"sample {number}", sample) for number, sample in enumerate(samples)]
+
+
+def _number(labels: Iterable[Any]) -> tuple[list[Any], Ints]:
+    """The distinct labels in order, and the number of each given one."""
+    try:
+        given = labels.tolist() if isinstance(labels, np.ndarray) else list(labels)
+        names = sorted(set(given))
+    except TypeError as error:
+        raise TypeError(f"labels must be a list of values that can be sorted: {error}") from None
+    if any(name != name for name in names):
+        raise ValueError("labels must not be NaN")
+    numbers = {name: number for number, name in enumerate(names)}
+    return names, np.array([numbers[label] for label in given], dtype=np.int64)

@@ -1,0 +1,162 @@
+"""One level of a cover tree."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from . import _core
+from ._convert import Floats, Ints, as_count, how, read_only
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._cover_tree import CoverTree
+
+_Value = TypeVar("_Value")
+
+
+class _ByAdult(Mapping[int, _Value]):
+    """A read-only mapping over a level's adults, in order of birth, computed on request."""
+
+    def __init__(self, level: CoverLevel, find: Callable[[int], _Value]) -> None:
+        self._level, self._find = level, find
+
+    def __contains__(self, adult: object) -> bool:
+        is_row = isinstance(adult, numbers.Integral) and 0 <= int(adult) < self._level.covertree.N
+        return is_row and self._level._level.is_adult(int(adult))  # type: ignore[call-overload]
+
+    def __getitem__(self, adult: int) -> _Value:
+        if adult not in self:
+            raise KeyError(adult)
+        return self._find(adult)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self._level.adults.tolist())
+
+    def __len__(self) -> int:
+        return self._level._level.adult_count()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (list(self.items()),)
+
+    def __repr__(self) -> str:
+        return f"<mapping over the {len(self)} adults of level {self._level.exponent}>"
+
+
+class CoverLevel:
+    """A net of the cloud at one radius. `CoverTree` makes them.
+
+    Points are named by their index. The mappings are keyed by adult, in order of birth.
+    """
+
+    def __init__(self, covertree: CoverTree, exponent: int, level: _core.Level) -> None:
+        self._level = level
+        self.covertree = covertree
+        self.pointcloud = covertree.pointcloud
+        self.exponent = exponent
+        """The level's number; the root's level is 0."""
+        self.radius = covertree._tree.radius(exponent)
+        """Guardians lie within this distance, and adults are farther apart."""
+        self.T1, self.T2, self.T3 = (level.reach(kind) for kind in (1, 2, 3))
+
+    def _rows(self, find: Callable[[int], Ints]) -> Mapping[int, Ints]:
+        return _ByAdult(self, lambda adult: read_only(find(adult)))
+
+    def _friends(self, kind: int) -> Mapping[int, Ints]:
+        return self._rows(lambda adult: self._level.friends(kind, adult, self.covertree._how()))
+
+    @cached_property
+    def adults(self) -> Ints:
+        """The adults in order of birth."""
+        return read_only(self._level.adults())
+
+    @cached_property
+    def guardians(self) -> Ints:
+        """(n,): the guardian of each point."""
+        return read_only(self._level.guardians())
+
+    @property
+    def children(self) -> Mapping[int, Ints]:
+        """The points that each adult guards, itself included, ascending."""
+        return self._rows(self._level.children)
+
+    @property
+    def friends1(self) -> Mapping[int, Ints]:
+        """The adults within `T1 = (2 + ratio) * radius`, itself included, ascending."""
+        return self._friends(1)
+
+    @property
+    def friends2(self) -> Mapping[int, Ints]:
+        """The adults within `T2 = (2 + 2 * ratio) * radius`."""
+        return self._friends(2)
+
+    @property
+    def friends3(self) -> Mapping[int, Ints]:
+        """The adults within `T3 = 2 * radius / (1 - ratio)`."""
+        return self._friends(3)
+
+    @property
+    def predecessor(self) -> Mapping[int, int | None]:
+        """Each adult's guardian in the level before; None in level 0."""
+        return _ByAdult(self, self._level.predecessor)
+
+    @property
+    def successors(self) -> Mapping[int, Ints]:
+        """Each adult, then the next level's newcomers whose predecessor it is."""
+        return self._rows(lambda adult: self._level.successors(adult, self.covertree._how()))
+
+    @property
+    def elders(self) -> Mapping[int, Ints]:
+        """The adults of the level before that lie within that level's radius."""
+        return self._rows(lambda adult: self._level.elders(adult, self.covertree._how()))
+
+    @property
+    def weights(self) -> Mapping[int, Floats]:
+        """`find_label_weights` of each adult."""
+        return _ByAdult(self, self.find_label_weights)
+
+    @property
+    def entropy(self) -> Mapping[int, float]:
+        """`find_entropy` of each adult."""
+        return _ByAdult(self, self.find_entropy)
+
+    @property
+    def multiplicity(self) -> Mapping[int, int]:
+        """The number of copies of each adult among its children, itself included."""
+        return _ByAdult(self, self._level.multiplicity)
+
+    def find_label_weights(self, adult: int) -> Floats:
+        """The mass of each label among an adult's children."""
+        return read_only(self._level.label_weights(as_count("adult", adult, least=0)))
+
+    def find_entropy(self, adult: int) -> float:
+        """The entropy of those masses: 0 for one label alone, 1 for all in equal parts."""
+        return self._level.entropy(as_count("adult", adult, least=0))
+
+    def check(self) -> bool:
+        """True if the level covers, separates and agrees with itself; raises otherwise."""
+        self._level.check(how(self.covertree.n_jobs))
+        return True
+
+    def plot(
+        self,
+        ax: Axes | None = None,
+        show_balls: bool = True,
+        show_adults: bool = True,
+        show_hulls: bool = False,
+        color: str = "purple",
+    ) -> Axes:
+        """Draws the first two coordinates: the adults, their balls and their children's hulls."""
+        from .plot._cover import draw_level
+
+        return draw_level(self, ax, show_balls, show_adults, show_hulls, color)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self.covertree)._level, (self.covertree, self.exponent)
+
+    def __repr__(self) -> str:
+        count = self._level.adult_count()
+        return f"Level {self.exponent} using {count} adults at radius {self.radius}"

@@ -1,0 +1,76 @@
+"""The stored form of a model: named arrays, in an `.npz` file or in a pickle."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._files import PathLike, replacing
+
+FORMAT_VERSION = 1
+
+# The type and the number of axes of each array.
+_FIELDS: dict[str, tuple[type[np.generic], int]] = {
+    "centers": (np.float64, 2),
+    "means": (np.float64, 2),
+    "weights": (np.float64, 1),
+    "covariances": (np.float64, 3),
+    "floored": (np.bool_, 1),
+    "labels": (np.int64, 1),
+    "cost": (np.float64, 0),
+    "threshold": (np.float64, 0),
+    "n_iter": (np.int64, 0),
+    "converged": (np.bool_, 0),
+}
+
+
+def to_arrays(model: _core.Model) -> dict[str, Any]:
+    parts = {name: model.part(name) for name in _FIELDS}
+    kind = "balls" if parts["covariances"] is None else "ellipsoids"
+    arrays = {name: part for name, part in parts.items() if part is not None}
+    return {"format_version": FORMAT_VERSION, "kind": kind, **arrays}
+
+
+def from_arrays(arrays: Mapping[str, Any]) -> _core.Model:
+    version = _field(arrays, "format_version", np.int64, 0)
+    if version != FORMAT_VERSION:
+        raise ValueError(
+            f"it has format version {version}, and this nearmass reads version {FORMAT_VERSION}: "
+            "a later version needs a newer nearmass"
+        )
+    kind = str(arrays.get("kind"))
+    if kind not in ("balls", "ellipsoids"):
+        raise ValueError(f"its kind must be 'balls' or 'ellipsoids', got {kind!r}")
+    names = [name for name in _FIELDS if name != "covariances" or kind == "ellipsoids"]
+    parts = {name: _field(arrays, name, *_FIELDS[name]) for name in names}
+    if parts["n_iter"] < 1:
+        raise ValueError(f"n_iter must be at least 1, got {parts['n_iter']}")
+    return _core.Model({**parts, "floored": parts["floored"].view(np.uint8)})
+
+
+def _field(arrays: Mapping[str, Any], name: str, dtype: type[np.generic], axes: int) -> Any:
+    if name not in arrays:
+        raise ValueError(f"it has no '{name}'")
+    array = np.asarray(arrays[name])
+    if array.ndim != axes or array.dtype.kind != np.dtype(dtype).kind:
+        raise ValueError(
+            f"'{name}' must be {np.dtype(dtype)} with {axes} axes, got {array.dtype} {array.shape}"
+        )
+    return np.require(array, dtype, ["C", "A"]) if axes else array.astype(dtype).item()
+
+
+def save(model: _core.Model, path: PathLike) -> None:
+    with replacing(path) as file:
+        np.savez(file, **to_arrays(model))
+
+
+def load(path: PathLike) -> _core.Model:
+    with Path(path).open("rb") as file:
+        try:
+            with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
+                return from_arrays(stored)
+        # The zip and array readers raise many kinds of error on a damaged file.
+        except Exception as error:
+            raise ValueError(f"{path} is damaged or not a nearmass model: {error}") from error

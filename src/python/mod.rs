@@ -1,0 +1,122 @@
+//! The extension module `nearmass._core`: convert, release the GIL, call.
+//!
+//! The Python package hands over aligned, C-ordered float64 arrays and has checked all types.
+
+mod cover;
+mod models;
+mod searches;
+
+use std::ops::ControlFlow;
+use std::sync::{LazyLock, Mutex};
+
+use ndarray::{Array, Dimension};
+use numpy::{IntoPyArray, PyArray, PyArray1, PyArray2, PyReadonlyArray2};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::prelude::*;
+
+use crate::run::lock;
+use crate::{Edges, Error, Keep, Neighbors, Progress, Result, Run, Vectors};
+
+type Matrix<'py> = PyReadonlyArray2<'py, f64>;
+type Vector<'py, T> = Bound<'py, PyArray1<T>>;
+type Table<'py, T> = Bound<'py, PyArray2<T>>;
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Invalid(message) => PyValueError::new_err(message),
+            Error::TooLarge(message) => PyMemoryError::new_err(message),
+            Error::Cancelled => PyKeyboardInterrupt::new_err(()),
+        }
+    }
+}
+
+/// The most threads, and a progress bar if one is wanted.
+#[derive(FromPyObject)]
+struct How(usize, Option<Py<PyAny>>);
+
+static VECTORS: LazyLock<Vectors> =
+    LazyLock::new(|| match std::env::var("NEARMASS_VECTORS").as_deref() {
+        Ok("baseline") => Vectors::Baseline,
+        Ok("avx2") => Vectors::Avx2,
+        _ => Vectors::Widest,
+    });
+
+impl How {
+    /// Does the job without the GIL, and takes it back now and then for signals and the bar.
+    fn run<T: Send>(&self, py: Python, job: impl FnOnce(&Run) -> Result<T> + Send) -> PyResult<T> {
+        let raised = Mutex::new(None);
+        let watcher = |Progress { stage, done, total }| {
+            let outcome = Python::try_attach(|py| {
+                py.check_signals()?;
+                self.1.iter().try_for_each(|bar| {
+                    bar.call_method1(py, "show", (stage, done, total)).map(drop)
+                })
+            });
+            let Some(Err(error)) = outcome else { return ControlFlow::Continue(()) };
+            *lock(&raised) = Some(error);
+            ControlFlow::Break(())
+        };
+        let result =
+            py.detach(|| job(&Run::new().threads(self.0).vectors(*VECTORS).watch(watcher)));
+        if let Some(bar) = &self.1 {
+            bar.call_method1(py, "close", (result.is_ok(),))?;
+        }
+        let raised = lock(&raised).take();
+        raised.map_or(result.map_err(PyErr::from), Err)
+    }
+}
+
+/// A count, a share, or `None` for the automatic rule.
+#[derive(FromPyObject)]
+enum Amount {
+    Count(usize),
+    Share(f64),
+}
+
+fn to_keep(amount: Option<Amount>) -> Keep {
+    match amount {
+        Some(Amount::Count(count)) => Keep::Count(count),
+        Some(Amount::Share(share)) => Keep::Share(share),
+        None => Keep::Auto,
+    }
+}
+
+/// Row numbers as int64, without a copy: they are far below 2^63.
+fn indices<D: Dimension>(py: Python<'_>, rows: Array<usize, D>) -> Bound<'_, PyArray<i64, D>> {
+    let shape = rows.raw_dim();
+    let rows = rows.into_raw_vec_and_offset().0.into_iter().map(|row| row as i64).collect();
+    Array::from_shape_vec(shape, rows).expect("results are in standard layout").into_pyarray(py)
+}
+
+fn index_list(py: Python<'_>, rows: impl Into<Vec<usize>>) -> Vector<'_, i64> {
+    indices(py, Array::from_vec(rows.into()))
+}
+
+fn neighbor_arrays(py: Python<'_>, found: Neighbors) -> (Table<'_, f64>, Table<'_, i64>) {
+    (found.distances.into_pyarray(py), indices(py, found.indices))
+}
+
+fn edge_arrays(py: Python<'_>, edges: Edges) -> (Table<'_, i64>, Vector<'_, f64>) {
+    (
+        indices(py, crate::points::matrix(edges.pairs.into_flattened(), 2)),
+        edges.values.into_pyarray(py),
+    )
+}
+
+#[pymodule]
+mod _core {
+    #[pymodule_export]
+    use super::cover::{Cloud, EdgeStream, Level, Tree, cder_evaluate, cder_fit, cder_predict};
+    #[pymodule_export]
+    use super::models::{Model, cost_curve, dtm_filtration, fit, persistence0, simplices};
+    #[pymodule_export]
+    use super::searches::{Index, auto_threshold, check_size, keep_count, local_moments, outliers};
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+    #[pymodule_export]
+    const RATIO_AG: f64 = crate::cover::RATIO_AG;
+    #[pymodule_export]
+    const RATIO_AU: f64 = crate::cover::RATIO_AU;
+}
