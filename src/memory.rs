@@ -110,7 +110,10 @@ impl DerefMut for Blocks {
 }
 
 /// An output that threads write in any order: searches answer in tree order, not row order.
-pub(crate) struct Scatter<'a>(&'a [AtomicU64]);
+pub(crate) struct Scatter<'a> {
+    words: &'a [AtomicU64],
+    row_len: usize,
+}
 
 impl<'a> Scatter<'a> {
     pub fn new<T: Pod>(output: &'a mut [T]) -> Self {
@@ -119,21 +122,46 @@ impl<'a> Scatter<'a> {
         // SAFETY: `AtomicU64` has the size and bit patterns of `u64`, its alignment was just
         // checked, and the exclusive borrow rules out any plain access for as long as `'a`.
         let (_, atomics, _) = unsafe { words.align_to_mut::<AtomicU64>() };
-        Self(atomics)
+        Self { words: atomics, row_len: 1 }
+    }
+
+    pub fn rows_of(self, row_len: usize) -> Self {
+        Self { row_len, ..self }
+    }
+
+    /// Starts to fetch a row that will soon be written: it is in memory, or in another core's cache.
+    #[inline(always)]
+    pub fn expect(&self, row: usize) {
+        let words = &self.words[row * self.row_len..][..self.row_len.min(4 * LANES)];
+        words.iter().step_by(LANES).for_each(prefetch);
+        words.last().into_iter().for_each(prefetch);
     }
 
     #[inline(always)]
     pub fn set<T: Pod>(&self, position: usize, value: T) {
-        self.0[position].store(bytemuck::cast(value), Ordering::Relaxed);
+        self.words[position].store(bytemuck::cast(value), Ordering::Relaxed);
     }
 
     #[inline(always)]
     pub fn set_from<T: Pod>(&self, start: usize, values: impl IntoIterator<Item = T>) {
-        for (slot, value) in self.0[start..].iter().zip(values) {
+        for (slot, value) in self.words[start..].iter().zip(values) {
             slot.store(bytemuck::cast(value), Ordering::Relaxed);
         }
     }
 }
+
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+fn prefetch(word: &AtomicU64) {
+    // SAFETY: a prefetch changes no state that a program can see, and the address is valid.
+    // Processors without this instruction read it as a no-op.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) word, options(nostack, readonly, preserves_flags))
+    };
+}
+
+#[cfg(not(target_arch = "x86_64"))]
+fn prefetch(_: &AtomicU64) {}
 
 #[cfg(test)]
 mod tests {

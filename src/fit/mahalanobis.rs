@@ -105,6 +105,11 @@ impl<S: Simd, const D: usize> Probe<S> for Group<'_, D> {
     }
 
     #[inline(always)]
+    fn middle(&self, axis: usize) -> f64 {
+        self.places[axis][0]
+    }
+
+    #[inline(always)]
     fn bound(&self, simd: S) -> f64x8<S> {
         load(simd, &self.bound)
     }

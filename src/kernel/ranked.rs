@@ -30,8 +30,11 @@ pub(crate) struct Ranked {
     slot_mask: u64,
     squares: Blocks,
     ids: Vec<Ids>,
-    /// Lanes whose last wanted key may tie with later ones.
-    tied: u8,
+    best_ids: Vec<Ids>,
+    /// For each lane, the candidates that may tie with its last wanted one.
+    ties: [Vec<(f64, u32)>; LANES],
+    /// The lanes whose keys have not settled the order.
+    unsorted: u8,
     answer: (Vec<f64>, Vec<u32>),
     pairs: Vec<u128>,
 }
@@ -107,52 +110,55 @@ impl Ranked {
         Ok(())
     }
 
-    /// Ends the search of a group, before [`Self::answer`].
+    /// Ends the search of a group: the best keys give way to their distances and rows.
     #[inline(always)]
     pub fn finish<S: Simd>(&mut self, simd: S) {
-        if self.slot_mask != 0 {
-            self.tied = bits(load(simd, &self.keys[self.count]).simd_le(self.bound(simd)));
+        if self.slot_mask == 0 {
+            return;
+        }
+        let (last, bound) = (load(simd, &self.keys[self.count - 1]), self.bound(simd));
+        let tied = load(simd, &self.keys[self.count]).simd_le(bound);
+        let (squares, ids) = (&self.squares[..self.ids.len() * LANES], self.ids.as_flattened());
+        self.ties.iter_mut().for_each(Vec::clear);
+        if tied.any_true() {
+            for (slot, row) in squares.iter().enumerate() {
+                let is_late = key(load(simd, row), slot, self.slot_mask).simd_gt(last);
+                for lane in set_bits(bits(tied & is_late & load(simd, row).simd_le(bound))) {
+                    self.ties[lane].push((row[lane].sqrt(), ids[slot]));
+                }
+            }
+        }
+        self.best_ids.resize(self.count, [0; LANES]);
+        let mut previous = splat(simd, -1.0);
+        self.unsorted = bits(tied);
+        for (row, best_ids) in self.keys.iter_mut().zip(&mut self.best_ids) {
+            let mut exact = [0.0; LANES];
+            for lane in 0..LANES {
+                // A lane without a query has no key, and reads slot 0.
+                let slot = (row[lane].to_bits() & self.slot_mask) as usize;
+                let slot = if slot < ids.len() { slot } else { 0 };
+                (exact[lane], best_ids[lane]) = (squares[slot][lane], ids[slot]);
+            }
+            let distances = load(simd, &exact).sqrt();
+            self.unsorted |= bits(distances.simd_le(previous));
+            (*row, previous) = (*distances, distances);
         }
     }
 
     /// One lane's answer, in the form that the [`Want`] describes.
     #[inline(always)]
-    pub fn answer<S: Simd>(&mut self, simd: S, lane: usize) -> (&[f64], &[u32]) {
-        let (count, lane) = (self.count, lane % LANES);
-        let bound = self.bound(simd)[lane];
-        let (keys, (values, ids)) = (&self.keys[..count], &mut self.answer);
-        values.resize(count.next_multiple_of(LANES), 0.0);
+    pub fn answer(&mut self, lane: usize) -> (&[f64], &[u32]) {
+        let (count, lane, (values, ids)) = (self.count, lane % LANES, &mut self.answer);
+        values.clear();
+        values.extend(self.keys[..count].iter().map(|row| row[lane]));
         if self.slot_mask == 0 {
-            values.iter_mut().zip(keys).for_each(|(value, row)| *value = row[lane]);
-            return (&values[..count], &[]);
+            return (values, &[]);
         }
-        ids.resize(count, 0);
-        let (squares, slot_ids) = (&self.squares[..], self.ids.as_flattened());
-        for ((value, id), row) in values.iter_mut().zip(ids.iter_mut()).zip(keys) {
-            let slot = (row[lane].to_bits() & self.slot_mask) as usize;
-            (*value, *id) = (squares[slot][lane], slot_ids[slot]);
-        }
-        for block in values.as_chunks_mut().0 {
-            load(simd, block).sqrt().store_array(block);
-        }
-        values.truncate(count);
-        if self.tied >> lane & 1 == 1 {
-            let last_key = keys[count - 1][lane];
-            for (visit, leaf) in squares[..slot_ids.len()].as_chunks::<LANES>().0.iter().enumerate()
-            {
-                let column =
-                    f64x8::load_array(simd, std::array::from_fn(|point| leaf[point][lane]));
-                let slots = u64x8::load_array(simd, [0, 1, 2, 3, 4, 5, 6, 7]);
-                let keys: f64x8<S> =
-                    (key(column, visit * LANES, self.slot_mask).bitcast::<u64x8<S>>() + slots)
-                        .bitcast();
-                for point in set_bits(bits(keys.simd_gt(last_key) & column.simd_le(bound))) {
-                    values.push(column[point].sqrt());
-                    ids.push(self.ids[visit][point]);
-                }
-            }
-        }
-        if !values.windows(2).fold(true, |rising, pair| rising & (pair[0] < pair[1])) {
+        ids.clear();
+        ids.extend(self.best_ids.iter().map(|row| row[lane]));
+        if self.unsorted >> lane & 1 == 1 {
+            values.extend(self.ties[lane].iter().map(|tie| tie.0));
+            ids.extend(self.ties[lane].iter().map(|tie| tie.1));
             sort_neighbors(values, ids, &mut self.pairs);
         }
         (&values[..count], &ids[..count])

@@ -111,10 +111,11 @@ impl<'a> Dtm<'a> {
         let (want, last_weight) = (Want::Squares(count as usize), (mass - (count - 1.0)).min(1.0));
         let search = Search::new(index.engine(want, queries, run)?, queries, want, run)?;
         if self.exponent == 2.0 && last_weight == 1.0 {
-            return search
-                .for_each(run, |found| output.set(found.row, (sum(found.values) / count).sqrt()));
+            return search.fill(&[output], run, |found| {
+                output.set(found.row, (sum(found.values) / count).sqrt())
+            });
         }
-        search.for_each(run, |Found { row, values, .. }| {
+        search.fill(&[output], run, |Found { row, values, .. }| {
             let last = (0..values.len())
                 .fold(0, |last, place| if values[place] > values[last] { place } else { last });
             let weight = |place| if place == last { last_weight } else { 1.0 };

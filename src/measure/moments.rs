@@ -45,8 +45,8 @@ pub(crate) fn moments_in(
     let (mut means, mut variances) =
         (zeroed(search.query_count() * dim)?, zeroed(search.query_count())?);
     let (mean_rows, variance_rows) =
-        (Scatter::new::<f64>(&mut means), Scatter::new::<f64>(&mut variances));
-    search.for_each(run, |found| {
+        (Scatter::new::<f64>(&mut means).rows_of(dim), Scatter::new::<f64>(&mut variances));
+    search.fill(&[&mean_rows, &variance_rows], run, |found| {
         let (mean, variance) = mean_and_variance(points, found.ids);
         mean_rows.set_from(found.row * dim, mean);
         variance_rows.set(found.row, variance);

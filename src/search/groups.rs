@@ -11,6 +11,7 @@ use crate::kernel::ranked::Ranked;
 use crate::kernel::{
     Block, LANES, UNBOUNDED, bits, first_lanes, load, set_bits, splat, with_dimension,
 };
+use crate::memory::Scatter;
 use crate::tree::walk::{Pending, Probe, Walk};
 use crate::tree::{Side, Tree};
 use crate::{Result, Run};
@@ -31,11 +32,13 @@ pub(super) struct Task<'a> {
     pub queries: &'a Tree,
     pub want: Want,
     pub forward_only: bool,
+    pub outputs: &'a [&'a Scatter<'a>],
 }
 
 #[derive(Default)]
 pub(super) struct Scratch {
     stack: Vec<Pending>,
+    middle: Vec<f64>,
     ranked: Ranked,
     pools: [Pool; LANES],
 }
@@ -53,6 +56,7 @@ struct Group<'a, C, const D: usize> {
     space: Space<'a, D>,
     tree: &'a Tree,
     queries: &'a [Block],
+    middle: &'a [f64],
     /// The group's own leaf, where each query sees only the points after it.
     forward_in: Option<usize>,
     bound: Block,
@@ -86,8 +90,16 @@ impl Task<'_> {
                 checked_at = visits;
                 run.check()?;
             }
-            let is_one_point = !self.forward_only && is_one_point(self.queries.leaf(leaf));
-            let lanes = if is_one_point { 1 } else { first_lanes(self.queries.count(leaf)) };
+            let (columns, count) = (self.queries.leaf(leaf), self.queries.count(leaf));
+            for &row in &self.queries.ids(leaf)[..count] {
+                self.outputs.iter().for_each(|output| output.expect(row as usize));
+            }
+            scratch.middle.clear();
+            scratch.middle.extend(
+                columns.iter().map(|column| column[..count].iter().sum::<f64>() / count as f64),
+            );
+            let is_one_point = !self.forward_only && is_one_point(columns);
+            let lanes = if is_one_point { 1 } else { first_lanes(count) };
             let mut search = |sink: Sink| -> Result<()> {
                 visits += with_dimension!(dim, D => if ranked {
                     dispatch!(run.level, simd => self.rank::<_, D>(simd, leaf, lanes, &mut bounds, scratch, sink))
@@ -113,7 +125,7 @@ impl Task<'_> {
                     Ok(())
                 })?;
             }
-            for &row in &self.queries.ids(leaf)[..self.queries.count(leaf)] {
+            for &row in &self.queries.ids(leaf)[..count] {
                 sink(Found { row: row as usize, values: &repeat.values, ids: &repeat.ids })?;
             }
         }
@@ -125,6 +137,7 @@ impl Task<'_> {
         &'a self,
         leaf: usize,
         bound: Block,
+        middle: &'a [f64],
         collector: &'a mut C,
     ) -> Group<'a, C, D> {
         let space = Space::new(self.tree.dim(), self.periods);
@@ -132,6 +145,7 @@ impl Task<'_> {
             space,
             tree: self.tree,
             queries: self.queries.leaf(leaf),
+            middle,
             forward_in: self.forward_only.then_some(leaf),
             bound,
             visits: 0,
@@ -167,12 +181,13 @@ impl Task<'_> {
         sink: Sink,
     ) -> Result<usize> {
         scratch.ranked.reset();
-        let mut group = self.group::<_, D>(leaf, [UNBOUNDED; LANES], &mut scratch.ranked);
+        let mut group =
+            self.group::<_, D>(leaf, [UNBOUNDED; LANES], &scratch.middle, &mut scratch.ranked);
         self.tree.walk(simd, self.walk(leaf, lanes, bounds), &mut group, &mut scratch.stack)?;
         *bounds = group.bound;
         group.collector.finish(simd);
         for lane in set_bits(lanes) {
-            let (values, ids) = group.collector.answer(simd, lane);
+            let (values, ids) = group.collector.answer(lane);
             sink(Found { row: self.queries.ids(leaf)[lane] as usize, values, ids })?;
         }
         Ok(group.visits)
@@ -192,7 +207,7 @@ impl Task<'_> {
         let mut walk = self.walk(leaf, lanes, bounds);
         let widen = |bound: f64| largest_square_within((bound.max(0.0) * GUESS_FACTOR).sqrt());
         let guess = if has_count { bounds.map(widen) } else { *bounds };
-        let mut group = self.group::<_, D>(leaf, guess, &mut scratch.pools);
+        let mut group = self.group::<_, D>(leaf, guess, &scratch.middle, &mut scratch.pools);
         while walk.lanes != 0 {
             for lane in set_bits(walk.lanes) {
                 group.collector[lane].reset(self.want, group.bound[lane]);
@@ -278,6 +293,11 @@ impl<S: Simd, C: Collector, const D: usize> Probe<S> for Group<'_, C, D> {
     }
 
     #[inline(always)]
+    fn middle(&self, axis: usize) -> f64 {
+        self.middle[axis]
+    }
+
+    #[inline(always)]
     fn bound(&self, simd: S) -> f64x8<S> {
         load(simd, &self.bound)
     }
@@ -292,7 +312,7 @@ impl<S: Simd, C: Collector, const D: usize> Probe<S> for Group<'_, C, D> {
 /// Whether a group of the tree's own points visits at most this many leaves, in a small trial.
 pub(crate) fn visits_at_most(tree: &Tree, want: Want, most: f64, run: &Run) -> Result<bool> {
     const TRIALS: usize = 8;
-    let task = Task { tree, periods: None, queries: tree, want, forward_only: false };
+    let task = Task { tree, periods: None, queries: tree, want, forward_only: false, outputs: &[] };
     let (mut scratch, mut visits) = (Scratch::default(), 0);
     for trial in 0..TRIALS {
         // Golden-ratio steps avoid the corners that equal steps through a kd-tree land on.

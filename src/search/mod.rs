@@ -16,6 +16,7 @@ pub use results::{Edges, Neighbors, RadiusNeighbors};
 pub(crate) use scan::Scan;
 
 use crate::kernel::product::PANEL;
+use crate::memory::Scatter;
 use crate::points::Points;
 use crate::run::ranges;
 use crate::tree::Tree;
@@ -58,6 +59,8 @@ pub(crate) struct Search<'a> {
     query_tree: Option<Tree>,
     /// The points of a tree look only at those that come after them.
     forward_only: bool,
+    /// Where the answers go, so that their rows can be fetched ahead.
+    outputs: &'a [&'a Scatter<'a>],
 }
 
 #[derive(Default)]
@@ -77,7 +80,7 @@ impl<'a> Search<'a> {
             (Engine::Tree(..), Some(queries)) if queries.len() > 0 => Some(Tree::kd(queries, run)?),
             _ => None,
         };
-        Ok(Self { engine, want, queries, query_tree, forward_only: false })
+        Ok(Self { engine, want, queries, query_tree, forward_only: false, outputs: &[] })
     }
 
     pub fn query_count(&self) -> usize {
@@ -116,6 +119,7 @@ impl<'a> Search<'a> {
                     queries,
                     want: self.want,
                     forward_only: self.forward_only,
+                    outputs: self.outputs,
                 };
                 task.answer(units, &mut scratch.groups, run, sink).map(drop)
             }
@@ -148,11 +152,17 @@ impl<'a> Search<'a> {
         )
     }
 
-    pub fn for_each(&self, run: &Run, each: impl Fn(Found) + Sync) -> Result<()> {
+    /// Calls `each`, which writes every answer to its row of the `outputs`.
+    pub fn fill(
+        self,
+        outputs: &'a [&'a Scatter<'a>],
+        run: &Run,
+        each: impl Fn(Found) + Sync,
+    ) -> Result<()> {
         let each = |(): &mut (), found: Found| {
             each(found);
             Ok(())
         };
-        self.gather(run, each).map(drop)
+        Self { outputs, ..self }.gather(run, each).map(drop)
     }
 }

@@ -59,8 +59,9 @@ pub(crate) fn nearest(
     check_fits(16.0 * rows as f64 * k as f64, "lower k, or query in batches")?;
     let search = Search::new(engine, queries, Want::Nearest(k + usize::from(own)), run)?;
     let (mut distances, mut indices) = (zeroed::<f64>(rows * k)?, zeroed::<usize>(rows * k)?);
-    let (distance_rows, index_rows) = (Scatter::new(&mut distances), Scatter::new(&mut indices));
-    search.for_each(run, |Found { row, values, ids }| {
+    let (distance_rows, index_rows) =
+        (Scatter::new(&mut distances).rows_of(k), Scatter::new(&mut indices).rows_of(k));
+    search.fill(&[&distance_rows, &index_rows], run, |Found { row, values, ids }| {
         // A point is first among its neighbours unless it has copies; the last one then makes way.
         let skipped =
             if own { ids.iter().position(|&id| id as usize == row).unwrap_or(k) } else { k };
@@ -240,6 +241,7 @@ fn pair_search(tree: &Tree, reach: f64) -> Search<'_> {
         queries: None,
         query_tree: None,
         forward_only: true,
+        outputs: &[],
     }
 }
 

@@ -99,7 +99,7 @@ impl<'a> Subtree<'a> {
         let Self { first_node, first_leaf, coords, ids, nodes, boxes } = self;
         let leaves = ids.len();
         let (node, nodes) = nodes.split_first_mut().expect("a subtree has a node");
-        *node = Node { first_leaf: first_leaf as u32, leaves: leaves as u32, right: 0 };
+        *node = Node { first_leaf: first_leaf as u32, leaves: leaves as u32, right: 0, axis: 0 };
         if leaves == 1 {
             return Ok(None);
         }
@@ -113,7 +113,7 @@ impl<'a> Subtree<'a> {
             }
         }
         if widest > 0.0 {
-            node.right = (first_node + 2 * half) as u32;
+            (node.right, node.axis) = ((first_node + 2 * half) as u32, axis as u32);
         }
 
         scratch.column.grow_to(leaves + 2)?;

@@ -30,6 +30,8 @@ pub(crate) struct Node {
     /// The right child, or 0 where a search need not descend: at a leaf, and at copies of one
     /// point in ascending row order, of which only the first few can matter.
     right: u32,
+    /// The axis along which the right child lies above the left.
+    axis: u32,
 }
 
 impl Node {
@@ -72,7 +74,7 @@ impl Tree {
         tree.ids = leaves;
         let mut first_leaf = tree.ids.len() as u32;
         for (node, &leaves) in sizes.iter().enumerate().rev() {
-            let (mut right, at) = (0, node * dim);
+            let (mut right, mut across, at) = (0, 0, node * dim);
             if leaves == 1 {
                 first_leaf -= 1;
                 let count = tree.count(first_leaf as usize);
@@ -88,6 +90,8 @@ impl Tree {
                     let (a, b) = (tree.boxes[at + dim + axis], tree.boxes[right * dim + axis]);
                     tree.boxes[at + axis] = [a[0].min(b[0]), a[1].max(b[1])];
                 }
+                let lead = |axis: usize| tree.sides(right)[axis][0] - tree.sides(node + 1)[axis][0];
+                across = (0..dim).max_by(|&a, &b| lead(a).total_cmp(&lead(b))).unwrap_or(0);
                 let border = tree.nodes[right].first_leaf as usize;
                 if tree.sides(node).iter().all(|[low, high]| low == high)
                     && tree.nodes[node + 1].right == 0
@@ -97,7 +101,8 @@ impl Tree {
                     right = 0;
                 }
             }
-            tree.nodes[node] = Node { first_leaf, leaves, right: right as u32 };
+            tree.nodes[node] =
+                Node { first_leaf, leaves, right: right as u32, axis: across as u32 };
         }
         Ok(tree)
     }

@@ -1,10 +1,12 @@
 //! The one traversal: eight queries, one in each vector lane, walk the tree together.
 
+use std::hint::select_unpredictable;
+
 use fearless_simd::{f64x8, mask64x8, prelude::*};
 
 use super::{Side, Tree};
 use crate::Result;
-use crate::kernel::{Block, LANES, bits, load, splat};
+use crate::kernel::{Block, LANES, load, splat};
 
 /// In smaller subtrees the order of visits matters too little to split the group.
 const SPLIT_ABOVE_LEAVES: u32 = 16;
@@ -13,6 +15,8 @@ const SPLIT_ABOVE_LEAVES: u32 = 16;
 pub(crate) trait Probe<S: Simd> {
     /// For each query, at most its square to any point in the box.
     fn to_box(&self, simd: S, sides: &[Side]) -> f64x8<S>;
+    /// A typical coordinate of the queries, to choose which child comes first.
+    fn middle(&self, axis: usize) -> f64;
     /// For each query, the largest square that it still needs.
     fn bound(&self, simd: S) -> f64x8<S>;
     /// Shows a leaf to the queries in `lanes`. No query sees a leaf twice.
@@ -60,12 +64,13 @@ impl Tree {
                     if stack.len() < depth + 2 {
                         stack.resize(2 * depth + 4 * LANES, Pending::default());
                     }
-                    let (mut near, mut far) = (at + 1, node.right as usize);
+                    // The order comes from one scalar, so no branch waits on the vectors.
+                    let (left, right, axis) = (at + 1, node.right as usize, node.axis as usize);
+                    let lies_right = probe.middle(axis) > self.boxes[right * self.dim + axis][0];
+                    let near = select_unpredictable(lies_right, right, left);
+                    let far = left + right - near;
                     let mut to_near = active.select(probe.to_box(simd, self.sides(near)), away);
-                    let mut to_far = active.select(probe.to_box(simd, self.sides(far)), away);
-                    if 2 * bits(to_far.simd_lt(to_near)).count_ones() > bits(active).count_ones() {
-                        (near, far, to_near, to_far) = (far, near, to_far, to_near);
-                    }
+                    let to_far = active.select(probe.to_box(simd, self.sides(far)), away);
                     // A query that belongs elsewhere would sweep this child under a loose bound,
                     // so it comes back after it has seen the other one.
                     let later = to_far.max(walk.slack).simd_lt(to_near) & to_near.simd_le(bound);
