@@ -1,6 +1,6 @@
 //! The index that owns a cloud and picks a search method for it.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use ndarray::{Array2, ArrayView2};
 
@@ -8,6 +8,7 @@ use crate::cover::{CoverOptions, CoverTree, PointCloud};
 use crate::error::ensure;
 use crate::kernel::LANES;
 use crate::points::{MAX_COORDINATE, Points};
+use crate::run::lock;
 use crate::search::{self, Engine, Neighbors, RadiusNeighbors, Scan, Want};
 use crate::tree::Tree;
 use crate::{Result, Run};
@@ -49,6 +50,8 @@ pub struct Index {
     /// Absent only for [`Method::Brute`].
     tree: Option<Arc<Tree>>,
     scan: OnceLock<Scan>,
+    /// The last trial of the tree: its question and its answer. A fit asks again at every pass.
+    trial: Mutex<Option<((Want, f64), bool)>>,
 }
 
 /// The `k` nearest points of each query, or of each point. Short for [`Index::nearest`].
@@ -103,7 +106,15 @@ impl Index {
                 (Some(cover.hierarchy(run)?), OnceLock::new())
             }
         };
-        Ok(Self { method, len: points.len(), dim: points.dim(), periods: None, tree, scan })
+        Ok(Self {
+            method,
+            len: points.len(),
+            dim: points.dim(),
+            periods: None,
+            tree,
+            scan,
+            trial: Mutex::new(None),
+        })
     }
 
     /// The number of points and their dimension.
@@ -174,7 +185,7 @@ impl Index {
     ) -> Result<Engine<'_>> {
         let batch = queries.map_or(self.len, Points::len);
         if let Some(tree) = &self.tree
-            && !(self.method == Method::Auto && scan_is_faster(tree, want, batch, run)?)
+            && !(self.method == Method::Auto && self.scan_is_faster(tree, want, batch, run)?)
         {
             return Ok(Engine::Tree(tree, self.periods.as_deref()));
         }
@@ -185,21 +196,27 @@ impl Index {
         let scan = Scan::new(self.tree().points()?, run)?;
         Ok(Engine::Scan(self.scan.get_or_init(|| scan)))
     }
-}
 
-/// Compares the leaves that a few groups visit with a model of both costs, in processor cycles.
-fn scan_is_faster(tree: &Tree, want: Want, batch: usize, run: &Run) -> Result<bool> {
-    if tree.dim() <= 5 || batch < 2 * LANES {
-        return Ok(false);
+    /// Compares the leaves that a few groups visit with a model of both costs, in processor cycles.
+    fn scan_is_faster(&self, tree: &Tree, want: Want, batch: usize, run: &Run) -> Result<bool> {
+        if tree.dim() <= 5 || batch < 2 * LANES {
+            return Ok(false);
+        }
+        let (len, dim) = (tree.len() as f64, tree.dim() as f64);
+        let count = if let Want::Within(_) = want { 1.0 } else { want.count() as f64 };
+        let scan_per_query =
+            len * (dim + 2.0) / 32.0 + count * (dim + 70.0 * (1.0 + (len / count).ln()));
+        // Few queries lie far apart, and share few leaves.
+        let sharing = (LANES as f64 * batch as f64 / len).clamp(3.0, LANES as f64);
+        let most_visits = sharing * scan_per_query / (70.0 + 11.0 * dim);
+        let known = lock(&self.trial).filter(|trial| trial.0 == (want, most_visits));
+        let prunes = known.map_or_else(
+            || search::visits_at_most(tree, want, most_visits, run),
+            |trial| Ok(trial.1),
+        )?;
+        *lock(&self.trial) = Some(((want, most_visits), prunes));
+        Ok(!prunes)
     }
-    let (len, dim) = (tree.len() as f64, tree.dim() as f64);
-    let count = if let Want::Within(_) = want { 1.0 } else { want.count() as f64 };
-    let scan_per_query =
-        len * (dim + 2.0) / 32.0 + count * (dim + 70.0 * (1.0 + (len / count).ln()));
-    // Few queries lie far apart, and share few leaves.
-    let sharing = (LANES as f64 * batch as f64 / len).clamp(3.0, LANES as f64);
-    let most_visits = sharing * scan_per_query / (60.0 + 9.0 * dim);
-    Ok(!search::visits_at_most(tree, want, most_visits, run)?)
 }
 
 fn wrap(points: &Points, periods: &[f64]) -> Points<'static> {

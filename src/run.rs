@@ -143,6 +143,10 @@ impl<'a> Run<'a> {
         work: impl Fn(&mut Scratch, Task) -> Result<Output> + Sync,
     ) -> Result<Vec<Output>> {
         let count = tasks.len();
+        if count <= 1 {
+            // Nothing to share: a call for one query must stay cheap.
+            return tasks.map(|task| work(&mut scratch(), task)).collect();
+        }
         let queue = Mutex::new(tasks.enumerate());
         let outputs = Mutex::new((0..count).map(|_| None).collect::<Vec<_>>());
         self.share(count, &|failed| {
@@ -174,7 +178,7 @@ impl<'a> Run<'a> {
         worker: &(dyn Fn(&AtomicBool) -> Result<()> + Sync),
     ) -> Result<()> {
         let failed = AtomicBool::new(false);
-        let threads = if most > 1 { self.thread_count().min(most) } else { 1 };
+        let threads = self.thread_count().min(most);
         let Some(pool) = (threads > 1).then(pool).flatten() else {
             return worker(&failed);
         };

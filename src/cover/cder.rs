@@ -134,6 +134,7 @@ impl Cder {
     /// In logarithms, so that a cloud far from every Gaussian still goes to the nearest.
     fn log_values(&self, cloud: ArrayView2<f64>, run: &Run) -> Result<Vec<f64>> {
         let (points, dim) = (Points::in_dimension("cloud", cloud, self.dim, run)?, self.dim);
+        run.check()?;
         let per_task = 1 + (1 << 16) / (1 + points.values().len());
         let log_value = |gaussian: &Gaussian| {
             let Gaussian { mean, std, rotation, .. } = gaussian;

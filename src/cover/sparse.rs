@@ -39,6 +39,7 @@ impl CoverTree {
         // Youngest first, so that a complex that is too large is refused early.
         let mut net: Option<Tree> = None;
         for cohort in (1..=exponent).rev().filter(|&cohort| counts[cohort] > counts[cohort - 1]) {
+            run.check()?;
             let born = counts[cohort - 1]..counts[cohort];
             // A few younger adults in the tree cost less than building it again.
             let older = match net.take().filter(|net| 4 * net.len() <= 5 * born.end) {

@@ -111,6 +111,7 @@ impl<F: Family> Iteration<'_, F> {
         let mut passes = 0;
         loop {
             passes += 1;
+            run.check()?;
             self.describe_stale(&mut centers, run)?;
             assignment.update(tree, &pieces(&centers), run)?;
             let trimmed =

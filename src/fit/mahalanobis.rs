@@ -9,6 +9,7 @@ use crate::kernel::{
     Block, LANES, UNBOUNDED, axes, bits, first_lanes, load, set_bits, splat, stretch,
     with_dimension,
 };
+use crate::run::ranges;
 use crate::tree::walk::{Pending, Probe, Walk};
 use crate::tree::{Side, Tree};
 use crate::{Result, Run};
@@ -41,19 +42,20 @@ pub(super) fn map_neighborhoods<T: Send>(
     run: &Run,
     each: impl Fn(usize, &[&[f64]]) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    let groups = run.map_with(
-        queries.chunks(LANES).enumerate(),
-        Scratch::default,
-        |scratch, (group, queries)| {
-            let neighborhoods = search(sample, queries, scratch, run)?;
-            let describe = |(lane, ids): (usize, Vec<u32>)| {
-                let neighbors: Vec<&[f64]> =
-                    ids.iter().map(|&id| sample.points.row(id as usize)).collect();
-                each(group * LANES + lane, &neighbors)
-            };
-            neighborhoods.into_iter().enumerate().map(describe).collect::<Result<Vec<T>>>()
-        },
-    )?;
+    // Centres lie far apart and share no nodes, unless the dimension is too high to prune.
+    let width = if sample.points.dim() <= 4 { 1 } else { LANES };
+    let groups =
+        run.map_with(ranges(queries.len(), LANES), Scratch::default, |scratch, task| {
+            let (mut results, mut neighbors) = (Vec::with_capacity(task.len()), Vec::new());
+            for group in queries[task.clone()].chunks(width) {
+                for ids in search(sample, group, scratch, run)? {
+                    neighbors.clear();
+                    neighbors.extend(ids.iter().map(|&id| sample.points.row(id as usize)));
+                    results.push(each(task.start + results.len(), &neighbors)?);
+                }
+            }
+            Ok(results)
+        })?;
     Ok(groups.into_iter().flatten().collect())
 }
 
@@ -73,7 +75,12 @@ fn search(
         maps.iter_mut().zip(*map).for_each(|(block, &x)| block[lane] = x);
         pools[lane].reset(Want::Nearest(q), UNBOUNDED);
     }
-    let walk = Walk { lanes: first_lanes(queries.len()), count: q, first_leaf: 0, slack: 0.0 };
+    let walk = Walk {
+        lanes: first_lanes(queries.len()),
+        count: q,
+        first_leaf: 0,
+        slack: if queries.len() == 1 { f64::INFINITY } else { 0.0 },
+    };
     with_dimension!(dim, D => {
         let mut group = Group::<D> { tree, places, maps, pools, bound: [UNBOUNDED; LANES], run };
         dispatch!(run.level, simd => tree.walk(simd, walk, &mut group, stack))

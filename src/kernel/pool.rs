@@ -135,6 +135,7 @@ impl Pool {
             sort_neighbors(
                 &mut self.squares[..self.len],
                 &mut self.ids[..self.len],
+                self.count,
                 &mut self.pairs,
             );
             self.len = self.len.min(self.count);
@@ -143,11 +144,24 @@ impl Pool {
     }
 }
 
-/// Sorts by distance and then row. Distances are not negative, so their bits sort as they do.
-pub(crate) fn sort_neighbors(distances: &mut [f64], ids: &mut [u32], pairs: &mut Vec<u128>) {
+/// Puts the first `count` by distance and then row in front, in that order.
+pub(crate) fn sort_neighbors(
+    distances: &mut [f64],
+    ids: &mut [u32],
+    count: usize,
+    pairs: &mut Vec<u128>,
+) {
+    if distances.iter().all(|&distance| distance == distances[0]) {
+        return ids.sort_unstable();
+    }
+    // Distances are not negative, so their bits sort as they do.
     pairs.clear();
     let key = |(distance, &id): (&f64, &u32)| u128::from(distance.to_bits()) << 64 | u128::from(id);
     pairs.extend(distances.iter().zip(&*ids).map(key));
+    if count < pairs.len() / 2 {
+        pairs.select_nth_unstable(count);
+        pairs.truncate(count);
+    }
     pairs.sort_unstable();
     for ((distance, id), &pair) in distances.iter_mut().zip(ids).zip(&*pairs) {
         (*distance, *id) = (f64::from_bits((pair >> 64) as u64), pair as u32);

@@ -19,6 +19,8 @@ use crate::memory::Blocks;
 const EMPTY: f64 = 1e300;
 /// Up to this many rows, inserting keys one by one beats merging.
 const FEW_ROWS: usize = 4;
+/// Keys never confuse distances that differ by this factor, however many bits the slot takes.
+const CLEARLY_FARTHER: f64 = 1.0001;
 
 #[derive(Default)]
 pub(crate) struct Ranked {
@@ -56,6 +58,10 @@ impl Ranked {
     pub fn reset(&mut self) {
         self.keys[..self.rows].fill([EMPTY; LANES]);
         self.ids.clear();
+    }
+
+    pub fn candidate_capacity(&self) -> usize {
+        self.ids.capacity() * LANES
     }
 
     /// The largest square that each lane may still need.
@@ -159,7 +165,22 @@ impl Ranked {
         if self.unsorted >> lane & 1 == 1 {
             values.extend(self.ties[lane].iter().map(|tie| tie.0));
             ids.extend(self.ties[lane].iter().map(|tie| tie.1));
-            sort_neighbors(values, ids, &mut self.pairs);
+            let mut start = 0;
+            for end in 1..=values.len() {
+                if end == values.len()
+                    || (end < count && values[end] > values[end - 1] * CLEARLY_FARTHER + 1e-150)
+                {
+                    if end > start + 1 {
+                        sort_neighbors(
+                            &mut values[start..end],
+                            &mut ids[start..end],
+                            count - start,
+                            &mut self.pairs,
+                        );
+                    }
+                    start = end;
+                }
+            }
         }
         (&values[..count], &ids[..count])
     }

@@ -16,7 +16,20 @@ pub(crate) fn square<S: Simd>(
     offset: impl Fn(usize) -> f64x8<S>,
 ) -> f64x8<S> {
     let mut sum = splat(simd, -0.0);
-    for row in 0..dim {
+    // Four rows at a time share each offset, and do not wait on one another.
+    for first in (0..dim / 4).map(|four| 4 * four) {
+        let mut along = [splat(simd, -0.0); 4];
+        for axis in 0..dim {
+            let offset = offset(axis);
+            for (row, along) in along.iter_mut().enumerate() {
+                *along += entry(first + row, axis) * offset;
+            }
+        }
+        for along in along {
+            sum += along * along;
+        }
+    }
+    for row in dim / 4 * 4..dim {
         let mut along = splat(simd, -0.0);
         for axis in 0..dim {
             along += entry(row, axis) * offset(axis);

@@ -111,9 +111,8 @@ impl<'a> Dtm<'a> {
         let (want, last_weight) = (Want::Squares(count as usize), (mass - (count - 1.0)).min(1.0));
         let search = Search::new(index.engine(want, queries, run)?, queries, want, run)?;
         if self.exponent == 2.0 && last_weight == 1.0 {
-            return search.fill(&[output], run, |found| {
-                output.set(found.row, (sum(found.values) / count).sqrt())
-            });
+            return search
+                .fill(&[output], run, |found| output.set(found.row, root_mean(found.values)));
         }
         search.fill(&[output], run, |Found { row, values, .. }| {
             let last = (0..values.len())
@@ -209,13 +208,13 @@ fn unit_mean(weights: ArrayView1<f64>, len: usize) -> Result<Vec<f64>> {
     Ok(weights.iter().map(|weight| weight / largest / mean).collect())
 }
 
-/// Eight running sums, so that a long list does not wait on one.
-fn sum(values: &[f64]) -> f64 {
+/// The DTM from its squares. Eight running sums, so that a long list does not wait on one.
+pub(crate) fn root_mean(values: &[f64]) -> f64 {
     let (blocks, rest) = values.as_chunks::<8>();
     let sums = blocks
         .iter()
         .fold([0.0; 8], |sums, block| std::array::from_fn(|lane| sums[lane] + block[lane]));
-    sums.iter().chain(rest).sum()
+    (sums.iter().chain(rest).sum::<f64>() / values.len() as f64).sqrt()
 }
 
 /// The weighted power mean of distances, taken relative to the farthest so that none overflows.

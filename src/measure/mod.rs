@@ -5,6 +5,8 @@ mod moments;
 mod outliers;
 mod trim;
 
+#[cfg(feature = "python")]
+pub(crate) use dtm::root_mean;
 pub use dtm::{Dtm, dtm};
 pub(crate) use moments::moments_in;
 pub use moments::{LocalMoments, local_moments};

@@ -111,7 +111,9 @@ mod _core {
     #[pymodule_export]
     use super::models::{Model, cost_curve, dtm_filtration, fit, persistence0, simplices};
     #[pymodule_export]
-    use super::searches::{Index, auto_threshold, check_size, keep_count, local_moments, outliers};
+    use super::searches::{
+        Index, auto_threshold, check_size, keep_count, local_moments, outliers, root_means,
+    };
 
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");

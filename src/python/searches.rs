@@ -141,3 +141,10 @@ pub fn keep_count(keep: Option<Amount>, points: usize) -> PyResult<Option<usize>
 pub fn check_size(name: &str, shape: (usize, usize)) -> PyResult<()> {
     Ok(crate::points::check_shape(name, shape)?)
 }
+
+/// The DTM from rows of ascending squares, rounded as a search on one machine rounds it.
+#[pyfunction]
+pub fn root_means<'py>(py: Python<'py>, squares: Matrix) -> PyResult<Vector<'py, f64>> {
+    let rows = squares.as_slice()?.chunks(squares.as_array().ncols().max(1));
+    Ok(rows.map(crate::measure::root_mean).collect::<Vec<_>>().into_pyarray(py))
+}

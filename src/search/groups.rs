@@ -43,6 +43,12 @@ pub(super) struct Scratch {
     pools: [Pool; LANES],
 }
 
+impl Scratch {
+    pub fn is_small(&self) -> bool {
+        self.ranked.candidate_capacity() <= 8192
+    }
+}
+
 /// The answer for a group of equal queries, which serves the next groups at the same place.
 #[derive(Default)]
 struct Repeat {

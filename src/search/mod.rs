@@ -5,6 +5,7 @@ mod groups;
 mod results;
 mod scan;
 
+use std::cell::Cell;
 use std::ops::Range;
 
 pub(crate) use crate::kernel::pool::Want;
@@ -67,6 +68,10 @@ pub(crate) struct Search<'a> {
 struct Scratch {
     groups: groups::Scratch,
     scan: scan::Scratch,
+}
+
+thread_local! {
+static SMALL_SCRATCH: Cell<Option<Box<Scratch>>> = const { Cell::new(None) };
 }
 
 impl<'a> Search<'a> {
@@ -139,6 +144,16 @@ impl<'a> Search<'a> {
         run: &Run,
         each: impl Fn(&mut T, Found) -> Result<()> + Sync,
     ) -> Result<Vec<T>> {
+        if self.unit_count() == 1
+            && self.want.count() <= 64
+            && matches!(self.engine, Engine::Tree(..))
+        {
+            // Allocating the buffers would cost more than such a search, so they are kept.
+            let (mut scratch, mut state) = (SMALL_SCRATCH.take().unwrap_or_default(), T::default());
+            self.answer(0..1, &mut scratch, run, &mut |found| each(&mut state, found))?;
+            SMALL_SCRATCH.set(Some(scratch).filter(|scratch| scratch.groups.is_small()));
+            return Ok(vec![state]);
+        }
         let stage = run.stage("searching", self.unit_count());
         run.map_with(
             ranges(self.unit_count(), self.units_per_task()),

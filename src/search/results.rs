@@ -174,7 +174,7 @@ pub(crate) fn within(
     let (distance_rows, index_rows) = (Scatter::new(&mut distances), Scatter::new(&mut indices));
     run.map_with(parts.into_iter(), Vec::new, |spare, mut runs| {
         for (row, values, ids) in runs.entries() {
-            sort_neighbors(values, ids, spare);
+            sort_neighbors(values, ids, usize::MAX, spare);
             distance_rows.set_from(offsets[row], values.iter().copied());
             index_rows.set_from(offsets[row], ids.iter().map(|&id| id as usize));
         }

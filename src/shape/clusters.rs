@@ -70,6 +70,7 @@ fn spanning_tree(meetings: &Meetings, pieces: &[usize], run: &Run) -> Result<Edg
         (1..pieces.len()).map(|vertex| (vertex, (f64::INFINITY, [usize::MAX; 2]))).collect();
     let (mut tree, mut newest) = (Edges::default(), 0);
     while !outside.is_empty() {
+        run.check()?;
         run.map(outside.chunks_mut(2048), |part| {
             for (vertex, best) in part {
                 if let Some(level) = meetings.level(pieces[newest], pieces[*vertex], best.0)? {

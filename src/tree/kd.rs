@@ -7,12 +7,12 @@ use fearless_simd::{Level, dispatch, f64x8, prelude::*};
 use super::{Node, Side, Tree, fill_leaf};
 use crate::kernel::select::select;
 use crate::kernel::{Block, FAR, Ids, LANES, NONE, bits, load, pack, pack_ids, splat};
-use crate::memory::Blocks;
+use crate::memory::{Blocks, zeroed};
 use crate::points::{Points, VALUES_PER_TASK};
 use crate::{Result, Run};
 
 /// Subtrees with fewer blocks are not worth another thread, or a look at the watcher.
-const SMALL: usize = 2048;
+const SMALL: usize = 400;
 
 /// The storage of a node and all below it.
 struct Subtree<'a> {
@@ -35,15 +35,22 @@ impl Tree {
     /// The kd-tree of at least one point.
     pub fn kd(points: &Points, run: &Run) -> Result<Self> {
         let (len, dim) = (points.len(), points.dim());
-        let mut tree = Self::zeroed(points, len.div_ceil(LANES))?;
+        let rows_of = |leaf: usize| {
+            std::array::from_fn(|lane| leaf * LANES + lane)
+                .map(|row| if row < len { row as u32 } else { NONE })
+        };
+        if len <= LANES {
+            return Self::from_leaves(points, vec![rows_of(0)], &[1]);
+        }
+        let mut tree = Self::zeroed(points, zeroed(len.div_ceil(LANES))?)?;
         let stage = run.stage("indexing", tree.ids.len());
 
         let step = (VALUES_PER_TASK / LANES / dim).max(1);
         let parts = tree.coords.chunks_mut(step * dim).zip(tree.ids.chunks_mut(step)).enumerate();
         let boxes = run.map(parts, |(part, (coords, ids))| {
             for (leaf, (ids, coords)) in (part * step..).zip(ids.iter_mut().zip(coords.chunks_mut(dim))) {
-                *ids = std::array::from_fn(|lane| leaf * LANES + lane).map(|row| if row < len { row as u32 } else { NONE });
-                fill_leaf(points, ids, coords);
+                *ids = rows_of(leaf);
+fill_leaf(points, ids, coords);
             }
             let side = |axis| dispatch!(run.level, simd => extent(simd, coords[axis..].iter().step_by(dim)));
             Ok((0..dim).map(side).collect::<Vec<_>>())

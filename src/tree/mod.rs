@@ -52,13 +52,14 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    fn zeroed(points: &Points, leaves: usize) -> Result<Self> {
+    fn zeroed(points: &Points, ids: Vec<Ids>) -> Result<Self> {
+        let leaves = ids.len();
         let (dim, nodes) = (points.dim(), 2 * leaves - 1);
         Ok(Self {
             len: points.len(),
             dim,
             coords: Blocks::zeroed(leaves * dim)?,
-            ids: zeroed(leaves)?,
+            ids,
             nodes: zeroed(nodes)?,
             boxes: zeroed(nodes * dim)?,
         })
@@ -66,12 +67,12 @@ impl Tree {
 
     /// The tree with these leaves. `sizes` counts the leaves under each node, in preorder.
     pub fn from_leaves(points: &Points, leaves: Vec<Ids>, sizes: &[u32]) -> Result<Self> {
-        let mut tree = Self::zeroed(points, leaves.len())?;
+        let mut tree = Self::zeroed(points, leaves)?;
         let dim = tree.dim;
-        for (coords, ids) in tree.coords.chunks_mut(dim).zip(&leaves) {
+        for (coords, ids) in tree.coords.chunks_mut(dim).zip(&tree.ids) {
             fill_leaf(points, ids, coords);
         }
-        tree.ids = leaves;
+
         let mut first_leaf = tree.ids.len() as u32;
         for (node, &leaves) in sizes.iter().enumerate().rev() {
             let (mut right, mut across, at) = (0, 0, node * dim);
