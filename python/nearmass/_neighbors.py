@@ -60,8 +60,12 @@ class NeighborIndex:
         progress: bool = False,
     ) -> tuple[Floats, Ints]:
         """Distances and indices of the k nearest points, each (m, k), by distance then index."""
-        k = as_count("k", k)
-        return self._index.nearest(k, as_queries(queries), self._how(n_jobs, progress))
+        # Spelled out, as a loop of single queries pays for every call here.
+        return self._index.nearest(
+            as_count("k", k),
+            None if queries is None else as_points("queries", queries),
+            how(self.n_jobs if n_jobs is None else n_jobs, progress),
+        )
 
     def query_radius(
         self,

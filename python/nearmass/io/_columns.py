@@ -1,0 +1,59 @@
+"""Which columns are the coordinates."""
+
+import re
+from collections.abc import Sequence
+
+_HEIGHTS = {"h", "height", "elev", "elevation", "alt", "altitude", "depth"}
+
+
+def plain(name: str) -> str:
+    """A name without case, comment mark or unit: ' //X (m)' is 'x'."""
+    return re.sub(r"\s*[(\[].*[)\]]$", "", name.strip().lstrip("#/% ")).casefold()
+
+
+def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
+    """The positions of the coordinates among the columns."""
+    found = f"the columns are {', '.join(repr(name) for name in names)}"
+    advice = f"{found}; choose with --columns (or columns=)"
+    plain_names = [plain(name) for name in names]
+    if wanted is None:
+        if list(names) == positions(len(names)) and len(names) <= 3:
+            return list(range(len(names)))
+        if not {"x", "y"} <= set(plain_names):
+            raise ValueError(f"it has no columns named x and y: {advice}")
+        if "z" not in plain_names and _HEIGHTS & set(plain_names):
+            raise ValueError(f"it has no column z, but one that may be a height: {advice}")
+        places = [[i for i, name in enumerate(plain_names) if name == axis] for axis in "xyz"]
+        if any(len(same) > 1 for same in places):
+            raise ValueError(f"it has several columns for one axis: {advice}")
+        return [same[0] for same in places if same]
+
+    def place(column: str) -> int:
+        exact = [i for i, name in enumerate(names) if name.strip() == column.strip()]
+        loose = [i for i, name in enumerate(plain_names) if name == plain(column)]
+        same = exact or loose or [i for i in range(len(names)) if str(i) == column.strip()]
+        if len(same) != 1:
+            raise ValueError(f"it has {len(same) or 'no'} columns {column!r}: {found}")
+        return same[0]
+
+    chosen = [place(column) for column in wanted]
+    if not chosen or len(set(chosen)) < len(chosen):
+        raise ValueError(f"columns must name at least one column, and none twice, got {wanted}")
+    return chosen
+
+
+def positions(count: int) -> list[str]:
+    """The names of columns that have none."""
+    return [str(position) for position in range(count)]
+
+
+def make_way(names: Sequence[str], added: Sequence[str]) -> dict[str, str]:
+    """New names for the columns whose names are about to be used again."""
+    renamed: dict[str, str] = {}
+    for name in (name for name in names if name.strip() in added):
+        base = f"original_{name.strip()}"
+        candidates = (
+            f"{base}_{number}" if number > 1 else base for number in range(1, len(names) + 2)
+        )
+        renamed[name] = next(new for new in candidates if new not in (*names, *added))
+    return renamed
