@@ -151,7 +151,9 @@ def radius(who, X, r):
     from sklearn.neighbors import NearestNeighbors
 
     index = NearestNeighbors(radius=r, n_jobs=THREADS)
-    return lambda: index.fit(X).radius_neighbors(X, sort_results=True)[0], lambda f: sum(map(len, f))
+    return lambda: index.fit(X).radius_neighbors(X, sort_results=True)[0], lambda f: sum(
+        map(len, f)
+    )
 
 
 def graph(who, X, k):
@@ -175,7 +177,9 @@ def graph(who, X, k):
 def _lifted_search(means, variances, X):
     from scipy.spatial import cKDTree
 
-    return cKDTree(np.c_[means, np.sqrt(variances)]).query(np.c_[X, np.zeros(len(X))], workers=THREADS)
+    return cKDTree(np.c_[means, np.sqrt(variances)]).query(
+        np.c_[X, np.zeros(len(X))], workers=THREADS
+    )
 
 
 def _scipy_kpdtm(X, centers, q, keep, passes):
@@ -242,7 +246,9 @@ def start(who, X, k):
 
 def evaluate(who, X, k, Q):
     nm, options = _nearmass("nearmass")
-    model = (nm.kplm if "kplm" in who else nm.kpdtm)(X, k=k, q=20, keep=0.9, max_iter=10, random_state=0)
+    model = (nm.kplm if "kplm" in who else nm.kpdtm)(
+        X, k=k, q=20, keep=0.9, max_iter=10, random_state=0
+    )
     if who == "cKDTree":
         return lambda: _lifted_search(model.means, model.variances, Q)[0], _some_rows
     return lambda: model(Q, **options), None if "kplm" in who else _some_rows
@@ -254,7 +260,9 @@ def cover_tree(who, X, k=0):
         from mlpack import knn
 
         search = {"k": k} if k else {}
-        return lambda: knn(reference=X, tree_type="cover", **search)["distances"], _some_rows if k else None
+        return lambda: knn(reference=X, tree_type="cover", **search)[
+            "distances"
+        ], _some_rows if k else None
     nm, options = _nearmass(who)
     if k:
         return lambda: nm.CoverTree(X, **options).query(k)[0], _some_rows

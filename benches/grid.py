@@ -7,7 +7,13 @@ TREES = ("quitefastmst", "pykdtree", "flannrust", "napf", "cKDTree", "sklearn kd
 EXACT = (*TREES, "sklearn brute", "sklearn ball_tree")
 BRUTE_FIRST = ("sklearn brute", *TREES, "sklearn ball_tree")
 LONE_STAR, AUTZEN = "lone_star_519k.copc.laz", "autzen_110k.laz"
-FILES = (LONE_STAR, AUTZEN, "ign_artefacts_37k.laz", "lidar_sweep.ply", "stereo_scene_organised.pcd")
+FILES = (
+    LONE_STAR,
+    AUTZEN,
+    "ign_artefacts_37k.laz",
+    "lidar_sweep.ply",
+    "stereo_scene_organised.pcd",
+)
 
 
 @dataclass
@@ -132,13 +138,29 @@ def fits() -> Iterator[Cell]:
     for d in (2, 3):
         for k in (200, 2000):
             for n in (100_000, 1_000_000):
-                yield Cell("fit", ("surface", n, d), {"k": k}, ("nearmass kpdtm",), 1 / 3, ours="nearmass kplm")
+                yield Cell(
+                    "fit",
+                    ("surface", n, d),
+                    {"k": k},
+                    ("nearmass kpdtm",),
+                    1 / 3,
+                    ours="nearmass kplm",
+                )
     for d, target in ((2, 100), (3, 100), (16, 5)):
-        yield Cell("fit", ("surface", 100_000, d), {"k": 200}, ("GaussianMixture",), target, ours="nearmass kplm")
+        yield Cell(
+            "fit",
+            ("surface", 100_000, d),
+            {"k": 200},
+            ("GaussianMixture",),
+            target,
+            ours="nearmass kplm",
+        )
     yield Cell("start", big, {"k": 10_000}, ("nearmass dtm",), 0.5)
     fitted, queries = ("surface", 200_000, 3), ("surface", 1_000_000, 3, 2)
     yield Cell("evaluate", fitted, {"k": 2000}, ("cKDTree",), 3, queries)
-    yield Cell("evaluate", fitted, {"k": 2000}, ("nearmass kpdtm",), 1 / 3, queries, "nearmass kplm")
+    yield Cell(
+        "evaluate", fitted, {"k": 2000}, ("nearmass kpdtm",), 1 / 3, queries, "nearmass kplm"
+    )
 
 
 def threads() -> Iterator[Cell]:
@@ -155,7 +177,12 @@ def graphs() -> Iterator[Cell]:
 
 
 def cover() -> Iterator[Cell]:
-    for cloud in (("uniform", 100_000, 2), ("uniform", 100_000, 3), (AUTZEN,), ("uniform", 10_000, 8)):
+    for cloud in (
+        ("uniform", 100_000, 2),
+        ("uniform", 100_000, 3),
+        (AUTZEN,),
+        ("uniform", 10_000, 8),
+    ):
         for options, target in (({}, 2), ({"k": 8}, 4)):
             yield Cell("cover_tree", cloud, options, ("mlpack",), target)
             yield Cell("cover_tree", cloud, options, ("mlpack",), 0, ours="nearmass 1 thread")
@@ -164,5 +191,19 @@ def cover() -> Iterator[Cell]:
 
 SUITES = {
     suite.__name__: suite
-    for suite in (main_job, low_dimension, huge, held_out, small, high_dimension, auto, ties, dtm, fits, threads, graphs, cover)
+    for suite in (
+        main_job,
+        low_dimension,
+        huge,
+        held_out,
+        small,
+        high_dimension,
+        auto,
+        ties,
+        dtm,
+        fits,
+        threads,
+        graphs,
+        cover,
+    )
 }

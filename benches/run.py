@@ -121,7 +121,9 @@ def main() -> int:
                     continue
                 rows.append(row := {"suite": suite, **measure(cell, workers, Path(folder))})
                 short = "SHORT" if float(row["ratio"]) < cell.target else ""
-                template = "{cell:<74} {ours_ms:>7} ms {ratio:>7}x {peer:<19} {target:>4} agree: {agree}"
+                template = (
+                    "{cell:<74} {ours_ms:>7} ms {ratio:>7}x {peer:<19} {target:>4} agree: {agree}"
+                )
                 print(template.format(**row), short, flush=True)
     workers.running.clear()
     if arguments.csv and rows:
