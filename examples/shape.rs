@@ -9,7 +9,8 @@ use nearmass::{Fit, Keep, Merge, Run};
 
 fn main() -> nearmass::Result<()> {
     // Multiples of an irrational number, modulo 1, stand in for random numbers.
-    let jitter = |row: usize, axis: usize| ((row * row) as f64 * (2.0 + axis as f64).sqrt()).fract() - 0.5;
+    let jitter =
+        |row: usize, axis: usize| ((row * row) as f64 * (2.0 + axis as f64).sqrt()).fract() - 0.5;
     let points = Array2::from_shape_fn((2100, 2), |(row, axis)| {
         let angle = row as f64 * TAU / 1000.0;
         let shift = if row < 1000 { -1.5 } else { 1.5 };
@@ -30,7 +31,10 @@ fn main() -> nearmass::Result<()> {
 
     let clusters = ellipsoids.clusters(Merge::Into(2), f64::INFINITY, &run)?;
     for cluster in 0..2 {
-        println!("ring {cluster}: {} points", clusters.iter().filter(|&&label| label == cluster).count());
+        println!(
+            "ring {cluster}: {} points",
+            clusters.iter().filter(|&&label| label == cluster).count()
+        );
     }
     Ok(())
 }

@@ -12,14 +12,27 @@ use crate::{Error, Result};
 /// Requests below this size skip the look-up of the machine's memory.
 const ALWAYS_FITS: f64 = 64e6;
 
-/// Bytes that one result may take: three quarters of the machine's or container's memory.
+/// Bytes that one result may take: three quarters of the memory that the process may use.
 static LIMIT: LazyLock<f64> = LazyLock::new(|| {
     let mut system = sysinfo::System::new();
     system.refresh_memory();
     let container = system.cgroup_limits().map(|limits| limits.total_memory);
-    let known = [Some(system.total_memory()), container].into_iter().flatten();
+    let known = [Some(system.total_memory()), container, address_space()].into_iter().flatten();
     0.75 * known.filter(|&bytes| bytes > 0).min().unwrap_or(u64::MAX) as f64
 });
+
+/// What `ulimit -v` allows.
+#[cfg(target_os = "linux")]
+fn address_space() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call only writes to the struct, which outlives it.
+    (unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) } == 0).then_some(limit.rlim_cur)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn address_space() -> Option<u64> {
+    None
+}
 
 /// Sizes are floats here so that no product of counts can overflow.
 pub(crate) fn fits(bytes: f64) -> bool {

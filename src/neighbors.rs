@@ -138,7 +138,8 @@ impl Index {
         run: &Run,
     ) -> Result<Neighbors> {
         let queries = self.queries(queries, run)?;
-        let engine = self.engine(Want::Nearest(k.clamp(1, self.len)), queries.as_ref(), run)?;
+        search::check_nearest(self.len, k, queries.as_ref())?;
+        let engine = self.engine(Want::Nearest(k), queries.as_ref(), run)?;
         search::nearest(engine, k, queries.as_ref(), run)
     }
 

@@ -33,11 +33,11 @@ class Filtration:
     ) -> None:
         self.vertices: Floats = as_vector("vertices", vertices)
         """(v,): the birth level of each vertex."""
-        self.vertex_ids: Ints = np.require(vertex_ids, np.int64, ["C", "A"])
+        self.vertex_ids: Ints = _indices("vertex_ids", vertex_ids)
         """(v,): the piece or point that each vertex stands for."""
         self.removal: Floats = as_vector("removal", removal)
         """(v,): the level after which a vertex joins no new simplex; finite only if sparse."""
-        self.edges: Ints = np.require(edges, np.int64, ["C", "A"])
+        self.edges: Ints = _indices("edges", edges)
         """(e, 2): pairs of positions in `vertices`."""
         self.edge_values: Floats = as_vector("edge_values", edge_values)
         """(e,): the level of each edge."""
@@ -76,6 +76,13 @@ class Filtration:
     def __repr__(self) -> str:
         counts = f"{len(self.vertices)} vertices, {len(self.edges)} edges"
         return f"Filtration({counts}, scale={self.scale!r})"
+
+
+def _indices(name: str, value: ArrayLike) -> Ints:
+    array = np.asarray(value)
+    if array.size and array.dtype.kind not in "iu":
+        raise TypeError(f"{name} must be an array of integers, got {array.dtype}")
+    return np.require(array, np.int64, ["C", "A"])
 
 
 def dtm_filtration(

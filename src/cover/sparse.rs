@@ -6,7 +6,8 @@
 
 use super::CoverTree;
 use crate::error::ensure;
-use crate::search::{Engine, Search, Want, edges_of};
+use crate::kernel::distance::distance;
+use crate::search::{Engine, Search, Want, check_pairs, edges_of};
 use crate::tree::Tree;
 use crate::{Edges, Error, Filtration, Result, Run, Scale};
 
@@ -34,9 +35,20 @@ impl CoverTree {
         });
         let removal: Vec<f64> = caps.iter().map(|cap| 2.0 * (cap * (1.0 + epsilon))).collect();
 
+        let value = |older: usize, younger: usize, length: f64| {
+            let cap = caps[younger];
+            let value = if length <= 2.0 * cap { length } else { 2.0 * (length - cap) };
+            (length <= cap + caps[older] && value <= removal[younger]).then_some(value)
+        };
+        let advice = "raise epsilon, or take a coarser level";
+        let is_edge = |a: usize, b: usize| {
+            value(a, b, distance(points.row(adults[a]), points.row(adults[b]))).is_some()
+        };
+        check_pairs(adults.len(), is_edge, advice)?;
+
         let stage = run.stage("linking", adults.len());
         let mut edges = Edges::default();
-        // Youngest first, so that a complex that is too large is refused early.
+
         let mut net: Option<Tree> = None;
         for cohort in (1..=exponent).rev().filter(|&cohort| counts[cohort] > counts[cohort - 1]) {
             run.check()?;
@@ -49,15 +61,14 @@ impl CoverTree {
             let (newborns, cap) =
                 (points.select(adults[born.clone()].iter().copied()), caps[born.start]);
             let type4 = Want::Within(cap * (2.0 + epsilon) * (1.0 + 1e-9));
-            let value = |newborn: usize, other: usize, length: f64| {
-                let value = if length <= 2.0 * cap { length } else { 2.0 * (length - cap) };
-                (other < born.start + newborn
-                    && length <= cap + caps[other]
-                    && value <= removal[born.start])
-                    .then_some(value)
+            let value = |newborn, other, length| {
+                if other < born.start + newborn {
+                    value(other, born.start + newborn, length)
+                } else {
+                    None
+                }
             };
             let search = Search::new(Engine::Tree(&older, None), Some(&newborns), type4, run)?;
-            let advice = "raise epsilon, or take a coarser level";
             let found = edges_of(&search, born.start, value, advice, run)?;
             crate::memory::check_fits(
                 48.0 * (edges.values.len() + found.values.len()) as f64,

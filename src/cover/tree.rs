@@ -191,6 +191,7 @@ impl CoverTree {
         let queries = queries
             .map(|queries| Points::queries(queries, self.cloud().points.dim(), run))
             .transpose()?;
+        search::check_nearest(self.cloud().points.len(), k, queries.as_ref())?;
         search::nearest(Engine::Tree(&*self.hierarchy(run)?, None), k, queries.as_ref(), run)
     }
 
@@ -198,17 +199,12 @@ impl CoverTree {
     pub fn edges(&self, min_distance: f64, max_distance: f64, run: &Run) -> Result<Edges> {
         const ADVICE: &str = "lower max_distance, or stream the edges with make_edges";
         check_distances(min_distance, max_distance)?;
-        if min_distance <= 0.0 && max_distance >= 2.0 * self.0.r0 {
-            // Nearly every pair counts, so a sample of them shows the size before any level is built.
-            let points = &self.cloud().points;
-            let is_apart =
-                |row: &usize| points.row(*row) != points.row((row * 7919 + 1) % points.len());
-            let share = (0..points.len()).filter(is_apart).count() as f64 / points.len() as f64;
-            crate::memory::check_fits(
-                search::BYTES_PER_ENTRY * share * (points.len() as f64).powi(2) / 8.0,
-                ADVICE,
-            )?;
-        }
+        let points = &self.cloud().points;
+        let is_edge = |a, b| {
+            (min_distance.next_up()..=max_distance)
+                .contains(&distance(points.row(a), points.row(b)))
+        };
+        search::check_pairs(points.len(), is_edge, ADVICE)?;
         search::pairs(&*self.hierarchy(run)?, max_distance, longer_than(min_distance), ADVICE, run)
     }
 

@@ -121,6 +121,15 @@ impl Pool {
         );
     }
 
+    /// [`Self::tighten`] for rows that come in ascending order: later ones must be strictly nearer.
+    #[inline(always)]
+    pub fn tighten_strictly<S: Simd>(&mut self, simd: S) {
+        self.tighten(simd);
+        if self.has_enough() {
+            self.bound = self.squares[..self.len].iter().copied().fold(0.0, f64::max).next_down();
+        }
+    }
+
     /// The answer in the form that the [`Want`] describes. Call it once.
     #[inline(always)]
     pub fn finish<S: Simd>(&mut self, simd: S) -> (&[f64], &[u32]) {

@@ -11,7 +11,7 @@ use std::ops::Range;
 pub(crate) use crate::kernel::pool::Want;
 pub(crate) use groups::visits_at_most;
 pub(crate) use results::{
-    BYTES_PER_ENTRY, EdgeValue, edges_of, nearest, pairs, pairs_from, within,
+    EdgeValue, check_nearest, check_pairs, edges_of, nearest, pairs, pairs_from, within,
 };
 pub use results::{Edges, Neighbors, RadiusNeighbors};
 pub(crate) use scan::Scan;

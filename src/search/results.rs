@@ -3,6 +3,8 @@
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use ndarray::Array2;
+use rand::{RngExt, SeedableRng};
+use rand_pcg::Pcg64;
 
 use super::{Engine, Found, Scratch, Search, Want};
 use crate::error::check_count;
@@ -45,6 +47,37 @@ pub struct Edges {
 pub(crate) trait EdgeValue: Fn(usize, usize, f64) -> Option<f64> + Sync {}
 impl<F: Fn(usize, usize, f64) -> Option<f64> + Sync> EdgeValue for F {}
 
+/// Refuses a `k` that is out of range, or whose result cannot fit.
+pub(crate) fn check_nearest(len: usize, k: usize, queries: Option<&Points>) -> Result<()> {
+    let limit =
+        if queries.is_none() { "the number of other points" } else { "the number of points" };
+    check_count("k", k, len - usize::from(queries.is_none()), limit)?;
+    check_fits(
+        16.0 * queries.map_or(len, Points::len) as f64 * k as f64,
+        "lower k, or query in batches",
+    )
+}
+
+/// Refuses, from a sample of pairs and before any search, edges that are far too many to fit.
+pub(crate) fn check_pairs(
+    len: usize,
+    is_edge: impl Fn(usize, usize) -> bool,
+    advice: &str,
+) -> Result<()> {
+    const SAMPLES: usize = 1 << 15;
+    let complete = BYTES_PER_ENTRY * (len as f64).powi(2) / 2.0;
+    if fits(complete) {
+        return Ok(());
+    }
+    let mut random = Pcg64::seed_from_u64(0);
+    let pairs =
+        std::iter::repeat_with(|| (random.random_range(0..len), random.random_range(0..len)));
+    let hits =
+        pairs.take(SAMPLES).filter(|&(a, b)| a != b && is_edge(a.min(b), a.max(b))).count() as f64;
+    // Five deviations low, so that chance cannot condemn a result that fits.
+    check_fits(complete * (hits - 5.0 * hits.sqrt()) / SAMPLES as f64, advice)
+}
+
 /// The `k` nearest points of each query; without queries, of each point, itself left out.
 pub(crate) fn nearest(
     engine: Engine,
@@ -52,11 +85,8 @@ pub(crate) fn nearest(
     queries: Option<&Points>,
     run: &Run,
 ) -> Result<Neighbors> {
-    let own = queries.is_none();
-    let limit = if own { "the number of other points" } else { "the number of points" };
-    check_count("k", k, engine.len() - usize::from(own), limit)?;
-    let rows = queries.map_or(engine.len(), Points::len);
-    check_fits(16.0 * rows as f64 * k as f64, "lower k, or query in batches")?;
+    check_nearest(engine.len(), k, queries)?;
+    let (own, rows) = (queries.is_none(), queries.map_or(engine.len(), Points::len));
     let search = Search::new(engine, queries, Want::Nearest(k + usize::from(own)), run)?;
     let (mut distances, mut indices) = (zeroed::<f64>(rows * k)?, zeroed::<usize>(rows * k)?);
     let (distance_rows, index_rows) =
@@ -110,7 +140,7 @@ impl Runs {
 }
 
 /// Bytes of an entry while it is gathered, and then in the result.
-pub(crate) const BYTES_PER_ENTRY: f64 = 40.0;
+const BYTES_PER_ENTRY: f64 = 40.0;
 
 /// Runs a radius search, and gives up as soon as the result is seen to be too large.
 fn gather_runs(

@@ -185,9 +185,8 @@ impl Pass<'_> {
                 }
                 waiting.clear();
                 if !is_last {
-                    exact.tighten(simd);
-                    // Rows come in ascending order, so no later one displaces a copy of the query.
-                    let is_settled = exact.has_enough() && exact.bound <= 0.0;
+                    exact.tighten_strictly(simd);
+                    let is_settled = exact.bound < 0.0;
                     *cut = if is_settled {
                         f32::NEG_INFINITY
                     } else {

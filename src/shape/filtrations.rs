@@ -8,7 +8,7 @@ use super::meeting::{Meetings, of_balls};
 use crate::error::ensure;
 use crate::points::Points;
 use crate::run::lock;
-use crate::search::{EdgeValue, pairs};
+use crate::search::{EdgeValue, check_pairs, pairs};
 use crate::tree::Tree;
 use crate::{Edges, Filtration, Kind, Model, Result, Run, Scale};
 
@@ -103,8 +103,7 @@ const ADVICE: &str = "give a max_value, or a lower one";
 
 /// Without a limit every pair is an edge, so the size is known at once.
 fn check_complete(vertices: usize, max_value: f64) -> Result<()> {
-    let edges = if max_value == f64::INFINITY { (vertices as f64).powi(2) / 2.0 } else { 0.0 };
-    crate::memory::check_fits(crate::search::BYTES_PER_ENTRY * edges, ADVICE)
+    check_pairs(vertices, |_, _| max_value == f64::INFINITY, ADVICE)
 }
 
 fn edges_within(points: &Points, reach: f64, level: impl EdgeValue, run: &Run) -> Result<Edges> {

@@ -28,11 +28,11 @@ def read(path: PathLike, columns: Sequence[str | int] | None = None) -> PointFil
     kind = format_of(path)
     if isinstance(columns, str):
         raise TypeError(f"columns must be a list of names or positions, got {columns!r}")
-    if path.stat().st_size == 0:
+    if path.exists() and path.stat().st_size == 0:
         raise ValueError(f"{path} is empty")
     try:
         return kind(path, None if columns is None else [str(column) for column in columns])
-    except (ImportError, MemoryError, PermissionError, IsADirectoryError):
+    except (ImportError, MemoryError, FileNotFoundError, PermissionError, IsADirectoryError):
         raise
     # The readers raise many kinds of error on a damaged file.
     except Exception as error:
