@@ -32,43 +32,38 @@
 //! # Ok::<(), nearmass::Error>(())
 //! ```
 
-// Each module imports only from those above it.
-mod error;
-
-mod kernel;
-mod memory;
-mod points;
-mod run;
-
+// docs/architecture.md draws which of these imports which.
 mod algebra;
-mod tree;
-
-mod search;
-
-mod filtration;
-
 pub mod cover;
-
-mod neighbors;
-
-mod measure;
-
+mod error;
+mod filtration;
 mod fit;
-
-mod shape;
-
+mod kernel;
+mod measure;
+mod memory;
+mod neighbors;
+mod points;
 #[cfg(feature = "python")]
 mod python;
+mod run;
+mod search;
+mod shape;
+mod tree;
+mod vectors;
 
 pub use ndarray;
 
 pub use error::{Error, Result};
 pub use filtration::{Filtration, Scale, Simplices};
 pub use fit::{Balls, BallsAt, Ellipsoids, EllipsoidsAt, Fit, Init, Kind, Model, Parts};
-pub use kernel::Vectors;
 pub use measure::{Dtm, Keep, LocalMoments, Outliers, dtm, local_moments, outliers};
 pub use neighbors::{Index, Method, knn};
 pub use points::{MAX_COORDINATE, MAX_DIMENSION, MAX_POINTS};
 pub use run::{Progress, Run};
 pub use search::{Edges, Neighbors, RadiusNeighbors};
 pub use shape::{Growth, Merge, dtm_filtration};
+pub use vectors::Vectors;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/rust.md")]
+struct Guide;

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::kernel::{Block, LANES};
+use crate::vectors::{Block, LANES};
 use crate::{Error, Result};
 
 /// Requests below this size skip the look-up of the machine's memory.

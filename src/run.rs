@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use fearless_simd::Level;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-use crate::kernel::Vectors;
+use crate::vectors::Vectors;
 use crate::{Error, Result};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);

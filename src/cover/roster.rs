@@ -69,6 +69,23 @@ impl Roster {
         bits(self.squares::<S, D>(simd, block, point).simd_le((limit * limit).min(UNBOUNDED)))
     }
 
+    /// Keeps the blocks for which [`Self::near`] finds an adult.
+    #[inline(always)]
+    pub fn retain_near<S: Simd, const D: usize>(
+        &self,
+        simd: S,
+        blocks: &mut Vec<u32>,
+        point: &[f64],
+        reach: f64,
+    ) {
+        let mut kept = 0;
+        for place in 0..blocks.len() {
+            blocks[kept] = blocks[place];
+            kept += usize::from(self.near::<S, D>(simd, blocks[place], point, reach) != 0);
+        }
+        blocks.truncate(kept);
+    }
+
     /// Whether any adult of these blocks has a square of at most `square` to the point.
     #[inline(always)]
     pub fn any_within<S: Simd, const D: usize>(
@@ -124,7 +141,7 @@ impl Roster {
 #[derive(Clone, Copy)]
 pub(super) struct Succession<'a> {
     pub elders: &'a Roster,
-    pub heirs: &'a Roster,
+
     /// For each elder, the places of its successors among the heirs.
     pub ranges: &'a [Range<u32>],
     /// The most by which an heir's cell sticks out of its elder's.
@@ -132,7 +149,7 @@ pub(super) struct Succession<'a> {
 }
 
 impl Succession<'_> {
-    /// Lists the blocks of heirs whose cells come within `reach` of a point, looking only at the
+    /// Lists the blocks of heirs whose cells may come within `reach` of a point, looking only at the
     /// successors of the elders in `friends`.
     #[inline(always)]
     pub fn gather<S: Simd, const D: usize>(
@@ -158,12 +175,6 @@ impl Succession<'_> {
                 }
             }
         }
-        let mut kept = 0;
-        for place in 0..blocks.len() {
-            blocks[kept] = blocks[place];
-            kept += usize::from(self.heirs.near::<S, D>(simd, blocks[place], point, reach) != 0);
-        }
-        blocks.truncate(kept);
     }
 }
 

@@ -10,14 +10,10 @@ pub(crate) mod ranked;
 pub(crate) mod select;
 pub(crate) mod stretch;
 
-use std::sync::LazyLock;
+use fearless_simd::{f64x8, mask32x8, mask64x8, prelude::*, u32x8};
 
-use fearless_simd::{Level, f64x8, mask32x8, mask64x8, prelude::*, u32x8};
+pub(crate) use crate::vectors::{Block, LANES};
 
-/// Points in a leaf, and queries in a group.
-pub(crate) const LANES: usize = 8;
-/// One value for each lane.
-pub(crate) type Block = [f64; LANES];
 /// One row number for each lane.
 pub(crate) type Ids = [u32; LANES];
 
@@ -27,30 +23,6 @@ pub(crate) const NONE: u32 = u32::MAX;
 pub(crate) const FAR: f64 = 1e150;
 /// More than any squared distance between checked points.
 pub(crate) const UNBOUNDED: f64 = 1e298;
-
-/// A cap on the vector instructions in use, to test or time the narrower ones.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Vectors {
-    /// What every processor of the platform has: SSE2 or NEON.
-    Baseline,
-    /// AVX2, where the processor has it.
-    Avx2,
-    /// The widest that the processor has, up to AVX-512.
-    Widest,
-}
-
-impl Vectors {
-    pub(crate) fn level(self) -> Level {
-        static DETECTED: LazyLock<Level> = LazyLock::new(Level::new);
-        match self {
-            Self::Baseline => Level::baseline(),
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2 => DETECTED.as_avx2().map_or(*DETECTED, Level::Avx2),
-            _ => *DETECTED,
-        }
-    }
-}
 
 /// Evaluates `$body` with the constant `$D` set to a small `$dim`, so that loops over the axes
 /// unroll, and to 0 for any other dimension. [`axes`] reads it back.

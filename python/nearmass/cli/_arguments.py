@@ -10,7 +10,8 @@ from .._core import VERSION
 _FORMATS = "a LAS, LAZ, PLY, PCD, CSV, TSV, XYZ, TXT, NPY, Parquet or OFF file"
 
 
-def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """The parser, and that of each command."""
     parser = argparse.ArgumentParser(
         "nearmass", description="Finds the signal in a noisy point cloud, and its shape."
     )
@@ -118,7 +119,11 @@ def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
         each.add_argument("--quiet", action="store_true", help="print nothing but errors")
         each.add_argument("--json", action="store_true", help="print the summary as JSON")
 
-    options = parser.parse_args(arguments)
+    return parser, commands.choices
+
+
+def parse(arguments: Sequence[str] | None) -> argparse.Namespace:
+    options = build_parser()[0].parse_args(arguments)
     for name in ("columns", "ignore_class"):
         if groups := getattr(options, name, None):
             setattr(options, name, [item for group in groups for item in group])

@@ -144,19 +144,22 @@ def _reaching(
 
 def _near_box(points: Floats, radii: Floats, low: Floats, high: Floats) -> Ints:
     """The rows whose balls reach a box."""
-    reach = radii.max(initial=0) * _MARGIN
-    rows = _inside(points, low - reach, high + reach)
+    rows = _inside(points, low, high, radii * _MARGIN)
     gaps = np.linalg.norm(points[rows] - points[rows].clip(low, high), axis=1)
     return rows[gaps <= radii[rows] * _MARGIN]
 
 
-def _inside(points: Floats, low: Floats, high: Floats) -> Ints:
-    """The rows in a box. The axis that a sample shows to be most selective goes first."""
-    low, high = np.nextafter(low, -np.inf), np.nextafter(high, np.inf)
-    sample = points[:: 1 + len(points) // 256]
-    axis = ((sample >= low) & (sample <= high)).sum(axis=0).argmin()
-    rows = np.flatnonzero((points[:, axis] >= low[axis]) & (points[:, axis] <= high[axis]))
-    return rows[((points[rows] >= low) & (points[rows] <= high)).all(axis=1)]
+def _inside(points: Floats, low: Floats, high: Floats, slack: Floats | float = 0.0) -> Ints:
+    """The rows within their `slack` of a box on every axis. The most selective axis goes first."""
+    slack = np.broadcast_to(slack, len(points))
+
+    def passes(rows: Any, axes: Any) -> Bools:
+        coordinates, allowed = points[rows, axes], slack[rows, None]
+        return (low[axes] - coordinates <= allowed) & (coordinates - high[axes] <= allowed)
+
+    axis = passes(slice(None, None, 1 + len(points) // 256), slice(None)).sum(axis=0).argmin()
+    rows = np.flatnonzero(passes(slice(None), slice(axis, axis + 1)))
+    return rows[passes(rows, slice(None)).all(axis=1)]
 
 
 def _least_squares(index: NeighborIndex, points: Floats, queries: Floats, count: int) -> Floats:
@@ -179,7 +182,7 @@ def _visit(border: _Border, tile: Any, low: Floats, high: Floats, n_jobs: int | 
         np.maximum(low, (queries - reach).min(axis=0)),
         np.minimum(high, (queries + reach).max(axis=0)),
     )
-    points = points[_inside(points, low, high)]
+    points = points[_inside(points, np.nextafter(low, -np.inf), np.nextafter(high, np.inf))]
     if len(points) == 0:
         return border
     found = _least_squares(

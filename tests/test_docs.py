@@ -1,0 +1,98 @@
+"""The docs' examples run, and their pictures and references match the source."""
+
+import doctest
+import re
+import shlex
+import subprocess
+import sys
+from glob import glob
+
+import laspy
+import matplotlib.pyplot as plt
+import pytest
+from support import ROOT
+
+import nearmass as nm
+from nearmass.cli import main
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
+
+
+@pytest.fixture
+def scans(tmp_path, monkeypatch):
+    """A folder with the files that the examples name."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "tiles").mkdir()
+    for seed, name in enumerate(["scan.laz", "tiles/a.laz", "tiles/b.laz"]):
+        las = laspy.create(point_format=6, file_version="1.4")
+        las.x, las.y, las.z = nm.datasets.torus(3000, 50, 0.01, seed)[0].T * 10 + 60 * seed
+        las.write(name)
+    yield
+    plt.close("all")
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples(page, scans):
+    exec("\n".join(blocks(page, "python")), {})
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+def test_commands(page, scans):
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "nearmass":
+            assert main([name for word in words for name in (glob(word) if "*" in word else [word])]) == 0  # noqa: PTH207
+        else:
+            assert (ROOT / program).is_file()
+
+
+def test_docstring_examples():
+    modules = [module for name, module in sys.modules.items() if name.startswith("nearmass._")]
+    results = [doctest.testmod(module) for module in modules]
+    assert sum(result.attempted for result in results) >= 4 and not any(result.failed for result in results)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+def test_the_gallery_runs(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts" / "draw_gallery.py", tmp_path], check=True)
+    drawn = {path.name for path in tmp_path.iterdir()}
+    assert drawn == {path.name for path in (ROOT / "docs" / "images").iterdir()} - {"ratios.png"}
+
+
+def test_the_reference_is_current(tmp_path):
+    subprocess.run([sys.executable, ROOT / "scripts" / "write_reference.py", tmp_path], check=True)
+    for page in tmp_path.iterdir():
+        # Python versions lay out help texts differently, so the words are compared as a set.
+        written, stored = (set(re.findall(r"[\w.-]+", path.read_text(encoding="utf-8"))) for path in (page, ROOT / "docs" / page.name))
+        assert written == stored, "run scripts/write_reference.py"
+
+
+def test_the_architecture_picture_matches_the_imports():
+    source = ROOT / "src"
+    modules = {path.stem for path in source.iterdir()} - {"lib"}
+    homes = {module: module for module in modules}
+    for module, names in re.findall(r"(?s)pub use (\w+)::(.*?);", (source / "lib.rs").read_text()):
+        homes |= dict.fromkeys(re.findall(r"\w+", names), module)
+    imports = set()
+    for path in set(source.rglob("*.rs")) - {source / "lib.rs"}:
+        module = path.relative_to(source).parts[0].removesuffix(".rs")
+        code = re.sub(r"//.*", "", path.read_text(encoding="utf-8").split("#[cfg(test)]")[0])
+        names = re.findall(r"\w+", " ".join(re.findall(r"crate::(\w+|\{[^}]*\})", code)))
+        imports |= {(module, homes[name]) for name in names if homes[name] != module}
+
+    def closure(arrows):
+        more = arrows | {(a, d) for a, b in arrows for c, d in arrows if b == c}
+        return arrows if more == arrows else closure(more)
+
+    drawn = set(re.findall(r"(\w+) --> (\w+)", blocks(ROOT / "docs" / "architecture.md", "mermaid")[0]))
+    assert drawn <= imports and closure(drawn) == closure(imports)
+    assert all(a != b for a, b in closure(drawn))
