@@ -17,13 +17,19 @@ nm.knn(np.eye(3), 1)
 before = peak()
 X = random.random((n, 3))
 {setup}
-while len(times) < 1 or (sum(times) < 2 and len(times) < 7):
+while len(times) < 2 or (sum(times) < 3 and len(times) < 7):
     start = time.perf_counter()
     result = {call}
     times.append(time.perf_counter() - start)
     memory = peak() - before if len(times) == 1 else memory
     del result
 print(min(times), memory)
+"""
+IMPORT = """
+import time, numpy
+start = time.perf_counter()
+import nearmass
+print(time.perf_counter() - start)
 """
 FIT = "k=1000, q=20, keep=0.9, max_iter=20"
 BALLS = "model = nm.kpdtm(X[:50_000], k=n // 500, q=20, max_iter=5, random_state=0)"
@@ -63,31 +69,28 @@ def output(*command):
     ).stdout
 
 
+def measure(n, setup, call):
+    return map(
+        float, output(sys.executable, "-c", SCRIPT.format(n=n, setup=setup, call=call)).split()
+    )
+
+
 def main():
     print("| feature | n | seconds | MB | at 10 n: seconds | MB | time grows | memory grows |")
     print("|---|--:|--:|--:|--:|--:|--:|--:|")
-    seconds = {}
-    for name, n, setup, call in FEATURES:
-        scripts = [SCRIPT.format(n=size, setup=setup, call=call) for size in (n, 10 * n)]
-        (t, m), (t10, m10) = (
-            map(float, output(sys.executable, "-c", script).split()) for script in scripts
-        )
-        seconds[name] = t
-        print(
-            f"| {name} | {n:,} | {t:.3f} | {m:.0f} | {t10:.2f} | {m10:.0f} | {t10 / t:.1f}x | {m10 / m:.1f}x |",
-            flush=True,
-        )
+    for name, n, *code in FEATURES:
+        (t, m), (t10, m10) = measure(n, *code), measure(10 * n, *code)
+        figures = f"{t:.3f} | {m:.0f} | {t10:.2f} | {m10:.0f} | {t10 / t:.1f}x | {m10 / m:.1f}x"
+        print(f"| {name} | {n:,} | {figures} |", flush=True)
 
+    features = {name: arguments for name, *arguments in FEATURES}
     for name, native in map(
         str.split, output("cargo", "bench", "-q", "--bench", "native").splitlines()
     ):
-        print(
-            f"{name}: Python takes {seconds[name] / float(native):.2f} times the crate's {float(native):.3f} s"
-        )
-    code = "import time, numpy; t = time.perf_counter(); import nearmass; print(time.perf_counter() - t)"
-    print(
-        f"import nearmass: {1e3 * min(float(output(sys.executable, '-c', code)) for _ in range(5)):.0f} ms after NumPy"
-    )
+        seconds, _ = measure(*features[name])
+        print(f"{name}: {float(native):.3f} s in Rust, {seconds:.3f} s in Python")
+    seconds = min(float(output(sys.executable, "-c", IMPORT)) for _ in range(5))
+    print(f"import nearmass: {1e3 * seconds:.0f} ms after NumPy")
 
 
 if __name__ == "__main__":

@@ -74,9 +74,7 @@ def one_file(folder):
     for number, path in enumerate(paths):
         write_laz(path, tile(number))
     seconds = command(*denoise, *paths, "-o", folder / "out", runs=1)
-    print(
-        f"denoise, 20 LAZ tiles of a million points: {seconds:.1f} s, {seconds / ours / 4:.1f} times one file per point"
-    )
+    print(f"20 LAZ tiles: {seconds:.1f} s, {seconds / ours / 4:.1f} times as long for each point")
 
 
 def load_tile(folder, block_id):
@@ -87,7 +85,7 @@ def tiles(folder, count=50):
     for number in range(count):
         np.save(folder / f"{number}.npy", tile(number))
     X = np.vstack([load_tile(folder, [number]) for number in range(count)])
-    expected, in_memory = nm.outliers(X, keep=0.99), least(lambda X=X: nm.outliers(X, keep=0.99), 1)
+    expected, in_memory = nm.outliers(X, keep=0.99), least(lambda X=X: nm.outliers(X, keep=0.99), 2)
     del X
     array = da.map_blocks(load_tile, folder, chunks=((TILE,) * count, (3,)), meta=np.empty((0, 3)))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
@@ -96,9 +94,8 @@ def tiles(folder, count=50):
         marks = nm.distributed.outliers(array, keep=0.99).compute()
         seconds = time.perf_counter() - start
     print(f"outliers, {count} million points in memory: {in_memory:.1f} s")
-    print(
-        f"the same on two workers of 1 GB: {seconds:.1f} s, {seconds / in_memory:.2f} times as long; {(marks != expected).sum()} marks differ"
-    )
+    print(f"on two workers of 1 GB: {seconds:.1f} s, {seconds / in_memory:.2f} times as long")
+    print(f"{(marks != expected).sum()} marks differ")
 
 
 if __name__ == "__main__":

@@ -14,9 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+
 import clouds
 import contenders
-import numpy as np
 from grid import SUITES, Cell
 
 SECONDS_OF_REPEATS = 0.6

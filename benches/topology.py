@@ -2,11 +2,11 @@
 
 import time
 
-import clouds
 import gudhi
 import numpy as np
 from gudhi.dtm_rips_complex import DTMRipsComplex
 
+import clouds
 import nearmass as nm
 
 

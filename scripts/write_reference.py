@@ -1,8 +1,10 @@
 """Writes docs/python.md and docs/command-line.md from the docstrings and the options."""
 
+import inspect
 import os
 import re
 import sys
+import warnings
 from importlib import import_module
 from pathlib import Path
 
@@ -17,11 +19,11 @@ NOTICE = "<!-- Written by scripts/write_reference.py. -->"
 def signature(function: pdoc.doc.Function) -> str:
     parameters = function.signature.parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name not in ("self", "cls")]
-    return re.sub(r"\s+", " ", str(function.signature.replace(parameters=bare, return_annotation=function.signature.empty))).replace("( ", "(").replace(" )", ")")
+    return str(inspect.Signature(bare))
 
 
 def text(item: pdoc.doc.Doc) -> str:
-    return re.sub(r"(?ms)^>>> .*", lambda example: f"```pycon\n{example[0]}\n```", item.docstring).replace(" @public", "")
+    return re.sub(r"(?ms)^>>> .*", r"```pycon\n\g<0>\n```", item.docstring)
 
 
 def entry(item: pdoc.doc.Doc) -> list[str]:
@@ -29,16 +31,26 @@ def entry(item: pdoc.doc.Doc) -> list[str]:
         return [f"### `{item.name}{signature(item)}`", text(item)]
     if not isinstance(item, pdoc.doc.Class):
         return []
-    init = item.members.get("__init__")
-    is_made_by_users = "make them" not in item.docstring and "makes them" not in item.docstring
-    call = signature(init) if is_made_by_users and "Model" not in str(item.bases) and item.name != "PointFile" else ""
+    is_made_for_users = item.name in (
+        "Balls",
+        "CoverLevel",
+        "Ellipsoids",
+        "Filtration",
+        "Model",
+        "PointFile",
+    )
+    call = "" if is_made_for_users else signature(item.members["__init__"])
     lines = []
     for name, member in item.members.items():
         home = member.taken_from[0]
         is_shown = not name.startswith("_") or name == "__call__"
         is_inherited = member.taken_from[1].startswith("Model.") and item.name != "Model"
         if is_shown and member.docstring and home.startswith("nearmass") and not is_inherited:
-            arguments = signature(member) if isinstance(member, pdoc.doc.Function) else ""
+            arguments = (
+                signature(member)
+                if inspect.isroutine(method := getattr(member, "obj", None)) and callable(method)
+                else ""
+            )
             lines.append(f"- `{name}{arguments}`: {' '.join(text(member).split())}")
     return [f"### `class {item.name}{call}`", text(item), "\n".join(lines)]
 
@@ -61,6 +73,7 @@ def command_reference() -> str:
 
 
 if __name__ == "__main__":
+    warnings.filterwarnings("ignore", "Error parsing type annotation")
     folder = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).parent.parent / "docs"
     (folder / "python.md").write_text(python_reference(), encoding="utf-8")
     (folder / "command-line.md").write_text(command_reference(), encoding="utf-8")

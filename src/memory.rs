@@ -163,9 +163,10 @@ impl<'a> Scatter<'a> {
     }
 }
 
+/// Starts to bring a value into this core's cache, ready to be written.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
-fn prefetch(word: &AtomicU64) {
+pub(crate) fn prefetch<T>(word: &T) {
     // SAFETY: a prefetch changes no state that a program can see, and the address is valid.
     // Processors without this instruction read it as a no-op.
     unsafe {
@@ -174,7 +175,7 @@ fn prefetch(word: &AtomicU64) {
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn prefetch(_: &AtomicU64) {}
+pub(crate) fn prefetch<T>(_: &T) {}
 
 #[cfg(test)]
 mod tests {

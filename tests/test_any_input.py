@@ -6,9 +6,9 @@ import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from support import assert_same, brute_dtm, brute_knn
 
 import nearmass as nm
+from support import assert_same, brute_dtm, brute_knn
 
 EXTREMES = [
     0.0,

@@ -6,10 +6,10 @@ import laspy
 import numpy as np
 import pytest
 from sklearn.metrics import f1_score
-from support import data_file
 
 import nearmass as nm
 from nearmass.cli import main
+from support import data_file
 
 LAS_FILES = ["ign_artefacts_37k.laz", "autzen_110k.laz", "lone_star_519k.copc.laz"]
 

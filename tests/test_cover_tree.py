@@ -1,10 +1,12 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same, brute_knn, clouds, distances, golden, line, uniform
 
 import nearmass as nm
+from support import assert_same, brute_knn, clouds, distances, golden, line, uniform
 
 
 def golden_tree(case):
@@ -98,7 +100,7 @@ def next_level(tree, table, adults, guardians, radius):
 def test_levels_follow_the_definition(X, ratio, exchange, sort, labels):
     cloud = nm.PointCloud(X, np.arange(len(X)) % labels, 1.0 + np.arange(len(X)) % 2)
     tree, table = nm.CoverTree(cloud, ratio, exchange, sort), distances(X, X)
-    for before, level in zip(tree, tree[1:], strict=False):
+    for before, level in pairwise(tree):
         adults, guardians = next_level(tree, table, before.adults, before.guardians, level.radius)
         assert level.adults.tolist() == adults and level.guardians.tolist() == guardians.tolist()
         ordered = np.sort(adults)
@@ -122,7 +124,7 @@ def test_levels_follow_the_definition(X, ratio, exchange, sort, labels):
 def test_a_deeper_tree_follows_the_definition(exchange):
     X = np.vstack([uniform(900, 2), uniform(300, 2, seed=1) * 0.02])
     tree, table = nm.CoverTree(X, nm.ratio_Au, exchange, False), distances(X, X)
-    for before, level in zip(tree, tree[1:], strict=False):
+    for before, level in pairwise(tree):
         adults, guardians = next_level(tree, table, before.adults, before.guardians, level.radius)
         assert level.adults.tolist() == adults and level.guardians.tolist() == guardians.tolist()
 

@@ -8,10 +8,10 @@ import pytest
 from distributed import Client
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import clouds
 
 import nearmass as nm
 from nearmass import distributed
+from support import clouds
 
 
 @pytest.fixture

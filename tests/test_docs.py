@@ -5,15 +5,15 @@ import re
 import shlex
 import subprocess
 import sys
-from glob import glob
+from pathlib import Path
 
 import laspy
 import matplotlib.pyplot as plt
 import pytest
-from support import ROOT
 
 import nearmass as nm
 from nearmass.cli import main
+from support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -35,17 +35,22 @@ def scans(tmp_path, monkeypatch):
     plt.close("all")
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
 def test_python_examples(page, scans):
     exec("\n".join(blocks(page, "python")), {})
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "sh")], ids=lambda page: page.name
+)
 def test_commands(page, scans):
     for line in "".join(blocks(page, "sh")).splitlines():
         program, *words = shlex.split(line, comments=True)
         if program == "nearmass":
-            assert main([name for word in words for name in (glob(word) if "*" in word else [word])]) == 0  # noqa: PTH207
+            paths = [sorted(Path().glob(word)) if "*" in word else [word] for word in words]
+            assert main([str(name) for names in paths for name in names]) == 0
         else:
             assert (ROOT / program).is_file()
 
@@ -53,7 +58,9 @@ def test_commands(page, scans):
 def test_docstring_examples():
     modules = [module for name, module in sys.modules.items() if name.startswith("nearmass._")]
     results = [doctest.testmod(module) for module in modules]
-    assert sum(result.attempted for result in results) >= 4 and not any(result.failed for result in results)
+    assert sum(result.attempted for result in results) >= 4 and not any(
+        result.failed for result in results
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -72,7 +79,10 @@ def test_the_reference_is_current(tmp_path):
     subprocess.run([sys.executable, ROOT / "scripts" / "write_reference.py", tmp_path], check=True)
     for page in tmp_path.iterdir():
         # Python versions lay out help texts differently, so the words are compared as a set.
-        written, stored = (set(re.findall(r"[\w.-]+", path.read_text(encoding="utf-8"))) for path in (page, ROOT / "docs" / page.name))
+        written, stored = (
+            set(re.findall(r"[\w.-]+", path.read_text(encoding="utf-8")))
+            for path in (page, ROOT / "docs" / page.name)
+        )
         assert written == stored, "run scripts/write_reference.py"
 
 
@@ -93,6 +103,8 @@ def test_the_architecture_picture_matches_the_imports():
         more = arrows | {(a, d) for a, b in arrows for c, d in arrows if b == c}
         return arrows if more == arrows else closure(more)
 
-    drawn = set(re.findall(r"(\w+) --> (\w+)", blocks(ROOT / "docs" / "architecture.md", "mermaid")[0]))
+    drawn = set(
+        re.findall(r"(\w+) --> (\w+)", blocks(ROOT / "docs" / "architecture.md", "mermaid")[0])
+    )
     assert drawn <= imports and closure(drawn) == closure(imports)
     assert all(a != b for a, b in closure(drawn))

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import assert_same, clouds, golden, powers, uniform
 
 import nearmass as nm
 from nearmass import classic
+from support import assert_same, clouds, golden, powers, uniform
 
 
 @golden("fits")
@@ -128,11 +128,11 @@ def test_sublevel_sets_end_at_their_level(fit):
 
 @pytest.mark.parametrize("model", ["kpdtm", "kplm"])
 def test_the_cost_curve_climbs_past_the_signal(model):
-    X, _ = nm.datasets.circle(600, 400, 0.005, random_state=0)
-    keeps = [650, 200, 450, 0.85]
-    costs = nm.cost_curve(X, k=12, q=20, keeps=keeps, model=model, random_state=0)
-    assert costs[1] <= costs[2] <= costs[0] < costs[3]
-    assert costs[3] - costs[0] > 1.5 * (costs[0] - costs[2])
+    X, _ = nm.datasets.infinity(1500, 500, 0.02, random_state=0)
+    keeps = [1500, 1000, 1.0, 1250]
+    costs = nm.cost_curve(X, k=30, q=50, keeps=keeps, model=model, random_state=0)
+    assert costs[1] <= costs[3] <= costs[0] < costs[2]
+    assert costs[2] - costs[0] > 1.5 * (costs[0] - costs[1])
 
 
 def test_classic_forms():

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from support import assert_same, brute_knn, line, uniform
 
 import nearmass as nm
+from support import assert_same, brute_knn, line, uniform
 
 FIT = {"k": 6, "q": 5, "max_iter": 5, "init": "random", "random_state": 0}
 

@@ -7,9 +7,9 @@ import pyarrow.parquet as pq
 import pytest
 import trimesh
 from pypcd4 import Encoding, PointCloud
-from support import uniform
 
 from nearmass import io
+from support import uniform
 
 POINTS = [[1.5, 2.25, 3.0], [4.5, -5.0, 6.125], [1000.5, 8.0, 9.0]]
 CLEAN = "x,y,z,name\n1.5,2.25,3,a\n4.5,-5,6.125,b\n1000.5,8,9,c\n"
@@ -31,7 +31,7 @@ TABLES = {
     "units row": CLEAN.replace("name\n", "name\nm,m,m,\n"),
     "no header": "1.5,2.25,3\n4.5,-5,6.125\n1000.5,8,9\n",
     "no header, decimal commas": "1,5 2,25 3\n4,5 -5 6,125\n1000,5 8 9\n",
-    "text first": 'id,z,y,x\n#1,3,2.25,1.5\n"two\nlines, ""quoted""",6.125,-5,4.5\n=A1,9,8,1000.5\n',
+    "text first": 'id,z,y,x\n#1,3,2.25,1.5\n"two\nlines, ""quoted""",6.125,-5,4.5\n=A,9,8,1000.5\n',
     "short row": CLEAN.replace(",b", ""),
     "Latin-1": CLEAN.replace(",b", ",\udce9"),
 }

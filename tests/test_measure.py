@@ -3,9 +3,9 @@ import pytest
 from gudhi.point_cloud.dtm import DistanceToMeasure
 from hypothesis import given
 from hypothesis import strategies as st
-from support import brute_dtm, brute_knn, clouds, distances, line, uniform
 
 import nearmass as nm
+from support import brute_dtm, brute_knn, clouds, distances, line, uniform
 
 
 @given(X=clouds(), data=st.data())

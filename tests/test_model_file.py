@@ -4,9 +4,9 @@ import pickle
 
 import numpy as np
 import pytest
-from support import ROOT, assert_same, uniform
 
 import nearmass as nm
+from support import ROOT, assert_same, uniform
 
 MODELS = ROOT / "tests" / "models"
 MUTATIONS = 10 * int(os.environ.get("NEARMASS_EXAMPLES", "60"))

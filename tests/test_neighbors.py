@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
-from support import assert_same, brute_knn, clouds, distances, line, uniform
 
 import nearmass as nm
+from support import assert_same, brute_knn, clouds, distances, line, uniform
 
 
 @given(X=clouds(), data=st.data())

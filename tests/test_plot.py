@@ -1,10 +1,10 @@
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
-from support import powers, uniform
 
 import nearmass as nm
 from nearmass import classic, plot
+from support import powers, uniform
 
 X, _ = nm.datasets.infinity(400, 60, 0.02, random_state=0)
 

@@ -4,11 +4,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import assert_same, run_python, uniform
 
 import nearmass as nm
+from support import assert_same, run_python, uniform
 
-SETUP = "import os, signal, threading, time, numpy as np, nearmass as nm\nrandom = np.random.default_rng(0)\n"
+SETUP = """
+import os, signal, threading, time, numpy as np, nearmass as nm
+random = np.random.default_rng(0)
+"""
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork and signals")
 
 
@@ -118,7 +121,8 @@ def test_import_loads_numpy_alone():
 import sys, numpy
 before = set(sys.modules)
 import nearmass
-print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - {"numpy"})
+loaded = {name.split(".")[0] for name in set(sys.modules) - before}
+print(loaded - sys.stdlib_module_names - {"numpy"})
 """
     assert run_python(code) == "{'nearmass'}"
 
@@ -135,7 +139,8 @@ print({name.split(".")[0] for name in set(sys.modules) - before} - sys.stdlib_mo
     ],
 )
 def test_a_missing_extra_is_named(library, call, extra):
-    code = f"import sys; sys.modules[{library!r}] = None\ntry: {call}\nexcept ImportError as e: print(e)"
+    code = f"import sys; sys.modules[{library!r}] = None\n"
+    code += f"try: {call}\nexcept ImportError as error: print(error)"
     assert f"nearmass[{extra}]" in run_python(SETUP + code)
 
 
@@ -149,8 +154,10 @@ def test_every_vector_width_gives_the_same_bits():
 import hashlib
 X = np.round(random.standard_normal((6000, 3)), 2)
 wide = random.standard_normal((1500, 24))
-fits = [fit(Y, k=40, q=12, keep=0.9, max_iter=6, random_state=0)(Y) for fit, Y in ((nm.kpdtm, X), (nm.kplm, X), (nm.kpdtm, wide))]
-arrays = *nm.knn(X, 9), *nm.knn(wide, 9), nm.dtm(X, 20), nm.dtm(X, 200), nm.CoverTree(X)[4].guardians, *fits
+arrays = [*nm.knn(X, 9), *nm.knn(wide, 9), nm.dtm(X, 20), nm.dtm(X, 200)]
+arrays.append(nm.CoverTree(X)[4].guardians)
+for fit, Y in ((nm.kpdtm, X), (nm.kplm, X), (nm.kpdtm, wide)):
+    arrays.append(fit(Y, k=40, q=12, keep=0.9, max_iter=6, random_state=0)(Y))
 print(hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest())
 """
     assert (

@@ -4,9 +4,9 @@ import pytest
 from gudhi.dtm_rips_complex import DTMRipsComplex
 from scipy.optimize import minimize
 from sklearn.metrics import adjusted_rand_score
-from support import data_file, distances, powers, uniform
 
 import nearmass as nm
+from support import data_file, distances, powers, uniform
 
 
 def diagram(tree, dimension):

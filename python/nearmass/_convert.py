@@ -145,6 +145,10 @@ def how(n_jobs: int | None = None, progress: bool = False) -> How:
     return threads, Bar() if progress else None
 
 
+def finite_rows(points: Floats) -> Bools:
+    return np.asarray(np.isfinite(points).all(axis=1))
+
+
 def read_only(array: _Array) -> _Array:
     array.flags.writeable = False
     return array

@@ -170,7 +170,7 @@ class CoverTree:
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> tuple[Ints, Floats]:
-        """Pairs (e, 2) with i < j, and their lengths, for `min_distance < length <= max_distance`."""
+        """Pairs (e, 2) with i < j, and their lengths in `(min_distance, max_distance]`."""
         return self._tree.edges(*_limits(min_distance, max_distance), self._how(n_jobs, progress))
 
     def make_edges(

@@ -61,9 +61,9 @@ def _field(arrays: Mapping[str, Any], name: str, dtype: type[np.generic], axes: 
     return np.require(array, dtype, ["C", "A"]) if axes else array.astype(dtype).item()
 
 
-def save(model: _core.Model, path: PathLike) -> None:
-    with replacing(path) as file:
-        np.savez(file, **to_arrays(model))
+def save(arrays: Mapping[str, Any], path: PathLike, overwrite: bool) -> None:
+    with replacing(path, overwrite) as file:
+        np.savez(file, **arrays)
 
 
 def load(path: PathLike) -> _core.Model:

@@ -56,7 +56,7 @@ class Model:
     def __call__(
         self, queries: ArrayLike, *, n_jobs: int | None = None, progress: bool = False
     ) -> Floats:
-        """The function's value at each query. @public"""
+        """The function's value at each query."""
         return self._model.values(as_points("queries", queries), how(n_jobs, progress))
 
     def predict(
@@ -95,7 +95,8 @@ class Model:
         """
         if (n_clusters is None) == (persistence is None):
             raise ValueError(
-                f"give exactly one of n_clusters and persistence, got {n_clusters} and {persistence}"
+                "give exactly one of n_clusters and persistence, "
+                f"got {n_clusters} and {persistence}"
             )
         return self._model.clusters(
             as_real("persistence", persistence)
@@ -106,8 +107,8 @@ class Model:
         )
 
     def save(self, path: PathLike) -> None:
-        """Writes an `.npz` file, with no pickle inside, at exactly this path."""
-        _model_file.save(self._model, path)
+        """Writes an `.npz` file with no pickle inside, in place of any file at this path."""
+        _model_file.save(_model_file.to_arrays(self._model), path, overwrite=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_model_file.to_arrays(self._model),)

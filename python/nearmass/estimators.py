@@ -76,7 +76,7 @@ class _Pieces(ClusterMixin, _Estimator):  # type: ignore[misc]
         self.n_jobs = n_jobs
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Sets `model_`, `labels_` (-1 where trimmed), `cluster_centers_`, `cost_` and `n_iter_`."""
+        """Sets `model_`, `labels_` (-1 where trimmed), `cluster_centers_`, `cost_`, `n_iter_`."""
         k, seed = as_count("n_clusters", self.n_clusters), self.random_state
         points = self._points(X, reset=True, least=k)
         if not isinstance(seed, int | np.integer | np.random.Generator):

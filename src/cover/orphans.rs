@@ -53,7 +53,7 @@ pub(super) fn root<'a>(points: impl Iterator<Item = Child<'a>> + Clone, origin: 
 /// Sorts `orphans`, which are numbers below `count`, by turns: each label of the `count` children,
 /// heaviest first, names the orphan nearest to its mean that has not been named.
 pub(super) fn sort_by_mean<'a>(
-    orphans: &mut Vec<u32>,
+    orphans: &mut [u32],
     count: u32,
     child: impl Fn(u32) -> Child<'a>,
     origin: &[f64],

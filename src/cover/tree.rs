@@ -248,6 +248,7 @@ impl CoverTree {
             let changes = grower.step(self.radius(reached), run)?;
             stage.advance(changes.births.len());
             if reached == history.levels.len() {
+                history.births.reserve(changes.births.len());
                 for birth in changes.births {
                     history.ranks[birth[0] as usize] = history.births.len() as u32;
                     history.births.push(birth);

@@ -166,9 +166,18 @@ impl Tree {
 
     /// The points in their original order.
     pub fn points(&self) -> Result<Points<'static>> {
+        self.points_at(|_, row| row)
+    }
+
+    /// The points of a kd-tree, leaf after leaf.
+    pub fn points_in_order(&self) -> Result<Points<'static>> {
+        self.points_at(|position, _| position)
+    }
+
+    fn points_at(&self, place: impl Fn(usize, usize) -> usize) -> Result<Points<'static>> {
         let mut values = zeroed(self.len * self.dim)?;
         for (position, &id) in self.order().iter().enumerate().filter(|&(_, &id)| id != NONE) {
-            let row = &mut values[id as usize * self.dim..];
+            let row = &mut values[place(position, id as usize) * self.dim..];
             row.iter_mut().zip(self.point(position)).for_each(|(value, x)| *value = x);
         }
         Ok(Points::trusted(values, self.dim))

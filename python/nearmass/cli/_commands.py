@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from .. import _model_file, io
-from .._convert import as_keep
-from .._files import check_output, replacing
+from .._convert import as_keep, finite_rows
+from .._files import check_output
 from .._fit import kpdtm, kplm
 from .._measure import scored_outliers
 from .._models import load
@@ -61,7 +61,7 @@ def fit(options: Namespace) -> Summary:
         raise ValueError(f"the model would replace its own input, {options.input}")
     _check_plot(options, options.input, options.output)
     source = io.read(options.input, options.columns)
-    is_finite = np.isfinite(source.points).all(axis=1)
+    is_finite = finite_rows(source.points)
     points = source.points if is_finite.all() else source.points[is_finite]
     model = (kplm if options.ellipsoids else kpdtm)(
         points,
@@ -75,8 +75,9 @@ def fit(options: Namespace) -> Summary:
     # The labels follow the rows of the file, those without coordinates included.
     labels = np.full(len(is_finite), -1)
     labels[is_finite] = model.labels
-    with replacing(options.output, options.force) as file:
-        np.savez(file, **_model_file.to_arrays(model._model) | {"labels": labels})
+    _model_file.save(
+        _model_file.to_arrays(model._model) | {"labels": labels}, options.output, options.force
+    )
     if options.plot:
         _pictures.shape(options.plot, options.force, points, model)
     return {
@@ -96,9 +97,10 @@ def score(options: Namespace) -> Summary:
     source.check_target(options.output)
     if len(source.columns) != model.means.shape[1]:
         raise ValueError(
-            f"the model has dimension {model.means.shape[1]}, but the coordinates of {options.input} are {source.columns}"
+            f"the model has dimension {model.means.shape[1]}, "
+            f"but the coordinates of {options.input} are {source.columns}"
         )
-    is_finite = np.isfinite(source.points).all(axis=1)
+    is_finite = finite_rows(source.points)
     values, cells = np.full(len(is_finite), np.nan), np.full(len(is_finite), -1, np.int32)
     points = source.points[is_finite]
     values[is_finite] = model(points, n_jobs=options.jobs, progress=_shows_progress(options))

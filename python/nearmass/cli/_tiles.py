@@ -82,13 +82,13 @@ def _client(options: Namespace, tiles: int) -> Iterator[tuple[Any, int | None]]:
             }
             cluster = LocalCluster(
                 n_workers=workers, threads_per_worker=1, silence_logs=logging.CRITICAL, **loopback
-            )  # type: ignore[arg-type]
+            )
             address = stack.enter_context(cluster)
         try:
             yield stack.enter_context(Client(address)), threads
         except KilledWorker as error:
             raise MemoryError(
-                "workers kept dying, most likely for lack of memory: use smaller tiles or fewer --jobs"
+                "workers kept dying, likely for lack of memory: use smaller tiles or fewer --jobs"
             ) from error
 
 

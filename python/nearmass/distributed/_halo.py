@@ -15,7 +15,7 @@ import numpy as np
 from dask.delayed import Delayed, delayed
 
 from .. import _core
-from .._convert import Bools, Floats, Ints, as_points
+from .._convert import Bools, Floats, Ints, as_points, finite_rows
 from .._neighbors import NeighborIndex
 
 # Widens every radius against rounding.
@@ -78,7 +78,7 @@ def _finite(tile: Any) -> tuple[Floats, Bools | None]:
     points = as_points("X", tile)
     if np.isfinite(points).all():
         return points, None
-    is_finite = np.isfinite(points).all(axis=1)
+    is_finite = finite_rows(points)
     return points[is_finite], is_finite
 
 

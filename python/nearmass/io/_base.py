@@ -166,7 +166,7 @@ def records_of(table: Table, byte_order: Any = "|") -> Column:
 
 def flat(table: Table) -> Table:
     """The table with one column for each component of a vector."""
-    columns = {}
+    columns: Table = {}
     for name, column in table.items():
         parts = column.reshape(len(column), int(np.prod(column.shape[1:]))).T
         columns |= (

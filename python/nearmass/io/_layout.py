@@ -38,7 +38,7 @@ def is_comment(row: Sequence[str]) -> bool:
 
 
 def find(lines: Sequence[str], wanted: Sequence[str] | None) -> Layout:
-    """Takes the separator under which a header names the coordinates, or else most numbers appear."""
+    """Takes the separator under which a header names the axes, or else most numbers appear."""
     axes = {plain(name) for name in wanted or "xy" if not name.isdigit()} or {"x", "y"}
     # Line by line, so that a stray quote in a title cannot swallow the table.
     tables = {

@@ -129,7 +129,7 @@ class PlyFile(PointFile):
             file.write(b"element face %d\nproperty list uchar int vertex_indices\n" % len(faces))
         file.write(b"end_header\n" + records.tobytes())
         if len(faces):
-            corners = {
+            corners: Table = {
                 "count": np.full(len(faces), 3, np.uint8),
                 "corners": np.asarray(faces, np.int32),
             }

@@ -30,6 +30,7 @@ class TextFile(PointFile):
             raise ValueError("it is binary or UTF-16: save it as UTF-8 text")
         self._mark = _MARK if text.startswith(_MARK) else ""
         self._lines = io.StringIO(text.removeprefix(_MARK), newline="").readlines()
+        self._count_line: int | None = None
         self._layout = _layout.find(self._lines, columns)
         self.names = self._layout.names
         if columns is None and self._layout.header_line is None and path.suffix.lower() == ".xyz":
@@ -67,6 +68,7 @@ class TextFile(PointFile):
             if is_count and int(row[0]) == sum(
                 1 for line in self._lines[first + end + 1 :] if line.strip()
             ):
+                self._count_line = first + end
                 continue
             if may_be_units or _layout.is_comment(row):
                 cells = [row[place] if place < len(row) else "x" for place in self._places]
@@ -76,7 +78,7 @@ class TextFile(PointFile):
                 may_be_units = False
             if len(row) != width and (separator == " " or "".join(row[width:]).strip()):
                 raise ValueError(
-                    f"line {first + end + 1} has {len(row)} cells where {width} are expected: {row[:8]}"
+                    f"line {first + end + 1} has {len(row)} cells, not {width}: {row[:8]}"
                 )
             yield first + start, first + end, row
 
@@ -152,6 +154,8 @@ class TextFile(PointFile):
             for end, cells_before, *cells in zip(self._ends, self._widths, *texts, strict=True):
                 extend(end, cells_before, cells)
         if not isinstance(edit.rows, slice):
+            if (number := self._count_line) is not None:
+                lines[number] = re.sub(r"\d+", str(edit.rows.sum()), lines[number])
             for row in np.flatnonzero(~edit.rows).tolist():
                 for number in range(self._starts[row], self._ends[row] + 1):
                     lines[number] = ""

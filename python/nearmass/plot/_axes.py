@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 
-from .._convert import Bools, Floats, Ints
+from .._convert import Bools, Floats, Ints, finite_rows
 
 # More dots than this add time, but nothing that can be seen.
 _MOST_DOTS = 150_000
@@ -33,7 +33,7 @@ def shown(ax: Axes, points: Floats) -> Floats:
 
 def thinned(points: Floats) -> Ints:
     """The finite rows, or a fixed random sample of them."""
-    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    rows = np.flatnonzero(finite_rows(points))
     if len(rows) <= _MOST_DOTS:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, _MOST_DOTS, replace=False))

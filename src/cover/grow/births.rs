@@ -6,8 +6,12 @@ use super::{Births, Cell, Family, Grower, Member, Move};
 use crate::cover::orphans::{Child, sort_by_mean};
 use crate::cover::roster::{Roster, Succession, blocks_of};
 use crate::kernel::distance::largest_square_within;
+use crate::memory::prefetch;
 use crate::points::Points;
 use crate::{Result, Run};
+
+/// Turns by which the births fetch their data early.
+const AHEAD: usize = 3;
 
 /// Finds the blocks of newborns near a cell. Siblings in a row share the wider part of the search.
 #[derive(Default)]
@@ -64,7 +68,7 @@ impl Grower {
             (0..count).filter(|&place| cell.members[place as usize].gap > radius).collect();
         let child = |place: u32| {
             let slot = cell.members.get(place as usize).map_or(cell.slot, |member| member.slot);
-            let (label, mass) = self.weights[slot as usize];
+            let (label, mass) = self.weights.get(slot as usize).copied().unwrap_or((0, 1.0));
             Child { point: self.point(slot), row: self.rows[slot as usize], label, mass }
         };
         if self.options.sort_orphans_by_mean {
@@ -92,7 +96,7 @@ impl Grower {
         };
         let mut by_age: Vec<usize> =
             (0..queues.len()).filter(|&cell| !queues[cell].is_empty()).collect();
-        by_age.sort_unstable_by_key(|&cell| self.cells[cell].rank);
+        by_age.sort_by_cached_key(|&cell| self.cells[cell].rank);
         let (square, mut lookout, mut work) =
             (largest_square_within(radius), Lookout::default(), 0);
         let mut siblings_left = 0;
@@ -108,6 +112,14 @@ impl Grower {
                 lookout.begin::<S, D>(simd, succession, &self.points, cell, siblings_left, radius);
             }
             siblings_left -= 1;
+            // The order of birth jumps about in memory, but is known ahead.
+            if let Some(&[next, later]) = by_age.get(turn + AHEAD..).and_then(<[_]>::first_chunk) {
+                prefetch(&self.cells[later]);
+                prefetch(&queues[later]);
+                prefetch(&self.cells[next].members[0]);
+                prefetch(&queues[next][0]);
+                prefetch(&*self.cells[next].family);
+            }
             let cell = &mut self.cells[place];
             let (center, reach) = (self.points.row(cell.slot as usize), cell.radius + radius);
             let near = lookout.near::<S, D>(simd, &self.roster, center, reach);
@@ -121,7 +133,12 @@ impl Grower {
                 }
             }
             let first = self.roster.len() as u32;
-            for &orphan in &queues[place] {
+            for (turn, &orphan) in queues[place].iter().enumerate() {
+                if let Some(&[next, .., later]) = queues[place].get(turn + AHEAD..turn + 3 * AHEAD)
+                {
+                    prefetch(&cell.members[later as usize]);
+                    prefetch(&self.points.row(cell.members[next as usize].slot as usize)[0]);
+                }
                 let member = &mut cell.members[orphan as usize];
                 let (point, own) = (
                     self.points.row(member.slot as usize),
@@ -186,9 +203,10 @@ for siblings in cells.chunk_by_mut(Cell::is_sibling) {
     for cell in siblings.iter_mut().filter(|cell| has_teens(cell)) {
     dispatch!(run.level, simd => {
                     let near = lookout.near::<_, D>(simd, roster, points.row(cell.slot as usize), cell.radius + radius);
-                    let mut kept = if near.is_empty() { cell.members.len() } else { 0 };
-                    for place in kept..cell.members.len() {
-                        if place % 1024 == 1023 {
+                    if near.is_empty() { return Ok(()); }
+let mut kept = 0;
+for place in 0..cell.members.len() {
+if place % 1024 == 1023 {
                             run.check()?;
                         }
                         let member = cell.members[place];

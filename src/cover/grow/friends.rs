@@ -51,6 +51,7 @@ impl Grower {
             .flatten()
             .for_each(|(member, adult)| all[adult as usize].members.push(member));
 
+        self.cells.reserve(all.len());
         let mut ranges = Vec::with_capacity(count);
 
         let mut families = Vec::new();

@@ -75,7 +75,7 @@ pub(super) struct Grower {
     /// The points by *slot*: in kd-tree order, so that a cell's points are close in memory.
     points: Points<'static>,
     rows: Vec<u32>,
-    /// Label and mass by slot.
+    /// Label and mass by slot; empty where all are equal.
     weights: Vec<(usize, f64)>,
     /// Siblings are adjacent.
     cells: Vec<Cell>,
@@ -88,12 +88,16 @@ pub(super) struct Grower {
 impl Grower {
     /// Level 0.
     pub fn new(cloud: &PointCloud, root: usize, options: CoverOptions, run: &Run) -> Result<Self> {
-        let rows = Tree::kd(&cloud.points, run)?.order()[..cloud.points.len()].to_vec();
-        let points = cloud.points.select(rows.iter().map(|&row| row as usize));
-        let weights = rows
-            .iter()
-            .map(|&row| (cloud.labels()[row as usize], cloud.masses()[row as usize]))
-            .collect();
+        let tree = Tree::kd(&cloud.points, run)?;
+        let (rows, points) = (tree.order()[..tree.len()].to_vec(), tree.points_in_order()?);
+        drop(tree);
+        let weight = |row: usize| (cloud.labels()[row], cloud.masses()[row]);
+        let is_plain = (0..rows.len()).all(|row| weight(row) == weight(0));
+        let weights = if is_plain {
+            Vec::new()
+        } else {
+            rows.iter().map(|&row| weight(row as usize)).collect()
+        };
         let center = cloud.points.row(root);
         let mut members: Vec<Member> = points
             .rows()
