@@ -32,6 +32,8 @@ TABLES = {
     "no header": "1.5,2.25,3\n4.5,-5,6.125\n1000.5,8,9\n",
     "no header, decimal commas": "1,5 2,25 3\n4,5 -5 6,125\n1000,5 8 9\n",
     "text first": 'id,z,y,x\n#1,3,2.25,1.5\n"two\nlines, ""quoted""",6.125,-5,4.5\n=A,9,8,1000.5\n',
+    "no units": CLEAN.replace("name\n", "name\n-,-,-,-\n"),
+    "numbers in text": CLEAN.replace(",", "\t").replace("b", "Road 12 or 13"),
     "short row": CLEAN.replace(",b", ""),
     "Latin-1": CLEAN.replace(",b", ",\udce9"),
 }
@@ -84,7 +86,7 @@ def test_ambiguous_tables_are_refused_with_the_cause(tmp_path, text, cause):
 
 
 def test_missing_coordinates_keep_their_place(tmp_path):
-    source = io.read(text_file(tmp_path, "x,y,n\nNA,,a\n1,2,b\n#N/A,3,c\n4\n5,6,e\n"))
+    source = io.read(text_file(tmp_path, "x,y,n\nNA,,a\n1,2,b\n#DIV/0!,3,c\n4\n5,6,e\n"))
     assert np.isfinite(source.points).all(axis=1).tolist() == [False, True, False, False, True]
 
 

@@ -31,8 +31,7 @@ def tile_marks(
             np.float64
         )
         limit = _core.auto_threshold(middles, sizes.astype(np.float64))
-        count = sum(dask.compute(*(delayed(_at_most)(part, limit) for part in scores)))
-    count = max(count, 1)
+        count = int(sizes[middles <= limit].sum())
 
     last = np.searchsorted(np.cumsum(sizes), count)
     bits, copies = _histogram(scores, _bits_in, bins[last])
@@ -76,10 +75,6 @@ def _bins(bits: Ints) -> Ints:
 
 def _bits_in(bits: Ints, number: int) -> Ints:
     return bits[bits >> _BIN_BITS == number]
-
-
-def _at_most(scores: Floats, limit: float) -> int:
-    return int((scores <= limit).sum())
 
 
 def _equal(scores: Floats, value: float) -> int:

@@ -17,6 +17,10 @@ _NUMBER = re.compile(
 )
 
 
+# The last alternative is a spreadsheet's error, such as #DIV/0!.
+_MISSING = re.compile(r"|\?|n/?a|nan|null|none|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
+
+
 @dataclass
 class Layout:
     separator: str
@@ -34,7 +38,11 @@ def split(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[str]
 
 
 def is_comment(row: Sequence[str]) -> bool:
-    return row[0].lstrip().startswith(("#", "//", "%"))
+    return row[0].lstrip().startswith(("#", "//", "%")) and not is_missing(row[0])
+
+
+def is_missing(cell: str) -> bool:
+    return _MISSING.fullmatch(cell.strip()) is not None
 
 
 def find(lines: Sequence[str], wanted: Sequence[str] | None) -> Layout:
@@ -53,9 +61,11 @@ def find(lines: Sequence[str], wanted: Sequence[str] | None) -> Layout:
     if not any(_numbers(row) for rows in tables.values() for _, row in rows):
         raise ValueError("it has no rows of numbers")
 
-    def merit(layout: Layout) -> tuple[bool, int]:
+    def merit(layout: Layout) -> tuple[bool, bool, int]:
         count = sum(_numbers(row) for _, row in tables[layout.separator])
-        return count > 0 and axes <= set(map(plain, layout.names)), count
+        # Blanks and commas also occur inside cells; the other separators hardly do.
+        is_explicit = count > 0 and layout.separator in "\t;|" and len(layout.names) > 1
+        return count > 0 and axes <= set(map(plain, layout.names)), is_explicit, count
 
     return max((_layout(separator, rows, axes) for separator, rows in tables.items()), key=merit)
 

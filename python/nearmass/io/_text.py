@@ -16,7 +16,6 @@ from . import _layout
 from ._base import Column, Edit, PointFile, Table, flat
 from ._columns import choose
 
-_MISSING = {"", "-", "?", "na", "n/a", "nan", "null", "none", "#n/a"}
 _MARK = "\ufeff"
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
@@ -176,7 +175,7 @@ class TextFile(PointFile):
 
 
 def _is_value(cell: str) -> bool:
-    return cell.strip().lower() in _MISSING or _layout.is_number(cell)
+    return _layout.is_missing(cell) or _layout.is_number(cell)
 
 
 def _typed(cells: Sequence[str], has_decimal_comma: bool) -> Column:
