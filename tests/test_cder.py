@@ -31,7 +31,7 @@ def test_gaussians_describe_the_children_of_their_adult():
     samples, labels = blobs([(3, 3), (-3, -3)], 0)
     tree = nm.CoverTree(nm.PointCloud.from_multisample_multilabel(samples, labels))
     model, cloud = nm.CDER().fit(tree), tree.pointcloud
-    values, names = model.evaluate(samples[0])
+    values, names = model.evaluate(nm.PointCloud(samples[0]))
     for g, value, name in zip(model.gaussians, values, names, strict=True):
         rows = tree[g["level"]].children[g["index"]]
         rows = rows[cloud.labels[rows] == "ab".index(name)]

@@ -217,6 +217,8 @@ def test_access():
         tree[len(tree)]
     with pytest.raises(KeyError):
         tree[0].children[tree.root + 1]
+    with pytest.raises(AttributeError, match="read-only"):
+        tree[0].radius = 3
     tree.reset()
     assert (tree.level_pointer, tree.levels_built) == (-1, len(tree))
 

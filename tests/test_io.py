@@ -2,6 +2,7 @@ import struct
 
 import laspy
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -34,6 +35,9 @@ TABLES = {
     "text first": 'id,z,y,x\n#1,3,2.25,1.5\n"two\nlines, ""quoted""",6.125,-5,4.5\n=A,9,8,1000.5\n',
     "no units": CLEAN.replace("name\n", "name\n-,-,-,-\n"),
     "numbers in text": CLEAN.replace(",", "\t").replace("b", "Road 12 or 13"),
+    "pandas": "0,1,2\n1.5,2.25,3\n4.5,-5,6.125\n1000.5,8,9\n",
+    "spaced units": "X (m) Y (m) Z (m)\n1.5 2.25 3\n4.5 -5 6.125\n1000.5 8 9\n",
+    "ids like comments": "id,x,y,z\n#1,1.5,2.25,3\n#2,4.5,-5,6.125\n#3,1000.5,8,9\n",
     "short row": CLEAN.replace(",b", ""),
     "Latin-1": CLEAN.replace(",b", ",\udce9"),
 }
@@ -69,6 +73,9 @@ def test_tables_as_people_save_them(tmp_path, text):
         ("east,north\n1,2\n", "'east', 'north'"),
         ("1,2,3,4\n5,6,7,8\n", "'0', '1', '2', '3'"),
         ("x,y,elevation\n1,2,3\n", "may be a height"),
+        ("x,y,z_m\n1,2,3\n", "may be a height"),
+        (",0,1\n0,1.5,2\n", "'', '0', '1'"),
+        ("1,2,0\n" * 5 + "3,4,1\n", "only 0 and 1"),
         ("x,X,y\n1,2,3\n", "several columns"),
         ("x,y\n1,2\nabout 3,4\n", "line 3, column 'x' holds 'about 3'"),
         ("x,y\n1,2\n1,000.5,4\n7,8\n", "line 3 has 3 cells"),
@@ -243,3 +250,38 @@ def test_las_flags_and_odd_headers_survive(tmp_path, version, point_format):
     assert list(out.classification) == [2, 18, 5] and list(out.original_class) == [2, 31, 5]
     assert list(out.withheld) == [0, 1, 1] and list(out.original_outlier_score) == [1.5, 2, 3]
     assert b"scanner \xe9" in (tmp_path / "out.laz").read_bytes()
+
+
+def test_missing_categories_and_the_pandas_index_survive(tmp_path):
+    kinds, big = pd.Categorical(["tree", None, "roof"]), pd.array([2**60 + 1, None, 3])
+    frame = pd.DataFrame(POINTS, range(7, 10), list("xyz")).assign(kind=kinds, big=big)
+    frame.to_parquet(tmp_path / "in.parquet")
+    source = io.read(tmp_path / "in.parquet")
+    source.write(tmp_path / "less.parquet", keep=[False, True, True])
+    pd.testing.assert_frame_equal(
+        pd.read_parquet(tmp_path / "less.parquet"), frame[1:], check_index_type=False
+    )
+    source.write(tmp_path / "out.csv")
+    rows = (tmp_path / "out.csv").read_text().splitlines()
+    assert rows[1].endswith(f"tree,{2**60 + 1}") and rows[2].endswith("6.125,,")
+
+
+def test_ply_as_other_programs_write_it(tmp_path):
+    vertex = "element vertex 1\nproperty float X\nproperty float32 Y\nproperty float Z\n"
+    rest = "element face 0\nelement camera 1\nproperty int w\nend_header\n"
+    path, tail = tmp_path / "in.ply", struct.pack("<i", 640) + b"\n"
+    header = f"ply\nformat binary_little_endian 1.0\n{vertex}{rest}".encode()
+    path.write_bytes(header + struct.pack("<3f", 1, 2, 3) + tail)
+    io.read(path).write(tmp_path / "out.ply", {"outlier": [True]})
+    assert (tmp_path / "out.ply").read_bytes().endswith(struct.pack("<3fB", 1, 2, 3, 1) + tail)
+    path.write_text(f"ply\nformat ascii 1.0\n{vertex}{rest}5399999.868 2 3\n640\n")
+    assert io.read(path).points.tolist() == [[5399999.868, 2, 3]]
+
+
+def test_las_1_0(tmp_path):
+    las = laspy.create(point_format=1, file_version="1.1")
+    las.x, las.y, las.z = np.transpose(POINTS)
+    las.write(path := tmp_path / "in.las")
+    path.write_bytes(path.read_bytes()[:25] + b"\0" + path.read_bytes()[26:])
+    io.read(path).write(tmp_path / "out.laz")
+    np.testing.assert_array_equal(io.read(tmp_path / "out.laz").points, las.xyz)

@@ -70,9 +70,9 @@ class CDER:
         values = _core.cder_evaluate(*self._fitted(), as_points("cloud", cloud), how(self.n_jobs))
         return values, self.classes_[[record["label_index"] for record in self.gaussians]]
 
-    def predict(self, X: Iterable[ArrayLike]) -> np.ndarray[Any, Any]:
+    def predict(self, X: Iterable[ArrayLike], *, progress: bool = False) -> np.ndarray[Any, Any]:
         """The label of each cloud."""
-        numbers = _core.cder_predict(*self._fitted(), as_samples(X), how(self.n_jobs))
+        numbers = _core.cder_predict(*self._fitted(), as_samples(X), how(self.n_jobs, progress))
         return self.classes_[numbers]
 
     def score(self, X: Iterable[ArrayLike], y: Iterable[Any]) -> float:

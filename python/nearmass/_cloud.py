@@ -88,6 +88,9 @@ class PointCloud:
             for i, name in enumerate(self.label_names)
         }
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return self.coords.astype(dtype or np.float64, copy=bool(copy))
+
     def __len__(self) -> int:
         return self._cloud.shape()[0]
 

@@ -62,6 +62,11 @@ class CoverLevel:
         """Guardians lie within this distance, and adults are farther apart."""
         self.T1, self.T2, self.T3 = (level.reach(kind) for kind in (1, 2, 3))
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if hasattr(self, name):
+            raise AttributeError(f"a level's {name} is read-only")
+        super().__setattr__(name, value)
+
     def _rows(self, find: Callable[[int], Ints]) -> Mapping[int, Ints]:
         return _ByAdult(self, lambda adult: read_only(find(adult)))
 

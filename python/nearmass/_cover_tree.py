@@ -52,8 +52,9 @@ class CoverTree:
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> None:
-        is_cloud = isinstance(pointcloud, PointCloud)
-        self.pointcloud: PointCloud = pointcloud if is_cloud else PointCloud(pointcloud)  # type: ignore[assignment, arg-type]
+        self.pointcloud = (
+            pointcloud if isinstance(pointcloud, PointCloud) else PointCloud(pointcloud)
+        )
         self.ratio = as_real("ratio", ratio)
         self.exchange_teens = as_flag("exchange_teens", exchange_teens)
         self.sort_orphans_by_mean = as_flag("sort_orphans_by_mean", sort_orphans_by_mean)
@@ -174,11 +175,18 @@ class CoverTree:
         return self._tree.edges(*_limits(min_distance, max_distance), self._how(n_jobs, progress))
 
     def make_edges(
-        self, min_distance: float = 0.0, max_distance: float = math.inf
+        self,
+        min_distance: float = 0.0,
+        max_distance: float = math.inf,
+        *,
+        n_jobs: int | None = None,
+        progress: bool = False,
     ) -> Iterator[tuple[int, int, float]]:
         """Yields `edges` as (i, j, length), without ever holding them all."""
-        stream = self._tree.edge_stream(*_limits(min_distance, max_distance), self._how())
-        batches = iter(lambda: stream.next_batch(self._how()) or (), ())
+        stream = self._tree.edge_stream(
+            *_limits(min_distance, max_distance), self._how(n_jobs, progress)
+        )
+        batches = iter(lambda: stream.next_batch(self._how(n_jobs)) or (), ())
         return itertools.chain.from_iterable(itertools.starmap(_triples, batches))
 
     def sparse_complex(

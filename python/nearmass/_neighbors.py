@@ -42,11 +42,12 @@ class NeighborIndex:
         self.n_jobs = n_jobs
         self.shape: tuple[int, int] = (points.shape[0], points.shape[1])
         """The number of points and their dimension."""
-        self._periods = None
-        if boxsize is not None:
-            periods = as_vector("boxsize", np.atleast_1d(boxsize)).tolist()
-            self._periods = periods * self.shape[1] if len(periods) == 1 else periods
+        self._periods = None if boxsize is None else self._as_periods(boxsize)
         self._index = _core.Index(points, method, self._periods, how(n_jobs, progress))
+
+    def _as_periods(self, boxsize: ArrayLike) -> list[float]:
+        periods = as_vector("boxsize", np.atleast_1d(boxsize)).tolist()
+        return periods * self.shape[1] if len(periods) == 1 else periods
 
     def _how(self, n_jobs: int | None, progress: bool) -> How:
         return how(self.n_jobs if n_jobs is None else n_jobs, progress)
@@ -107,10 +108,13 @@ class NeighborIndex:
         mass: float | None = None,
         weights: ArrayLike | None = None,
         exponent: float = 2,
+        boxsize: ArrayLike | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> Floats:
-        """The distance to measure, as `nearmass.dtm` describes it."""
+        """The distance to measure, as `nearmass.dtm` describes it. `boxsize` is the index's own."""
+        if boxsize is not None and self._as_periods(boxsize) != self._periods:
+            raise ValueError(f"boxsize is fixed when the index is built, here to {self._periods}")
         if (q is None) == (mass is None):
             raise ValueError(f"give exactly one of q and mass, got q={q} and mass={mass}")
         return self._index.dtm(

@@ -1,6 +1,8 @@
 """The progress bar. It is ours because a plain install has NumPy alone."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 _WIDTH = 30
 
@@ -21,3 +23,15 @@ class Bar:
         if is_done:
             self.show(self._stage, 1, 1)
         print(file=sys.stderr, flush=True)
+
+
+@contextmanager
+def steps(total: int, is_shown: bool) -> Iterator[Callable[[str, int], None]]:
+    """A function that shows a stage and the steps done, for work that Python drives."""
+    bar, is_done = Bar(), False
+    try:
+        yield lambda stage, done: bar.show(stage, done, total) if is_shown else None
+        is_done = True
+    finally:
+        if is_shown:
+            bar.close(is_done)

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._convert import Bools, Floats, as_keep
 from .._extras import needs
-from .._progress import Bar
+from .._progress import steps
 from ._job import Job, Result
 
 with needs("distributed"):
@@ -31,13 +31,10 @@ def denoise_tiles(
         (source.absolute(), target.absolute())
         for source, target in zip(options.inputs, targets, strict=True)
     ]
-    bar = Bar() if show_progress else None
-
-    def show(stage: str, done: int) -> None:
-        if bar:
-            bar.show(stage, done, 3 * len(pairs))
-
-    with _client(options, len(pairs)) as (client, threads):
+    with (
+        steps(3 * len(pairs), show_progress) as show,
+        _client(options, len(pairs)) as (client, threads),
+    ):
         show("reading", 0)
         tiles = [delayed(_points)(delayed(job, traverse=False), *pair) for pair in pairs]
         extents = survey(tiles, must_be_finite=False)
@@ -54,8 +51,6 @@ def denoise_tiles(
         for _, result in as_completed(client.compute(writes), with_results=True):
             results.append(result)
             show("writing", 2 * len(pairs) + len(results))
-    if bar:
-        bar.close(True)
     return Result(
         sum(result.points for result in results),
         sum(result.marked for result in results),

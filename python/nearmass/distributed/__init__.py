@@ -16,6 +16,7 @@ import numpy as np
 from .._convert import Keep, as_count, as_keep, as_points
 from .._extras import needs
 from .._models import Model
+from .._progress import steps
 
 with needs("distributed"):
     import dask.array as da
@@ -27,18 +28,26 @@ from ._threshold import tile_marks
 __all__ = ["dtm", "evaluate", "outliers"]
 
 
-def dtm(X: da.Array, q: int, *, n_jobs: int | None = 1) -> da.Array:
+def dtm(X: da.Array, q: int, *, n_jobs: int | None = 1, progress: bool = False) -> da.Array:
     """`nearmass.dtm(X, q)`."""
     tiles, q = _tiles(X), as_count("q", q)
-    extents = survey(tiles, must_be_finite=True)
-    return _joined(tile_scores(tiles, extents, q, n_jobs), extents.rows, np.float64)
+    with steps(4, progress) as show:
+        show("reading", 0)
+        extents = survey(tiles, must_be_finite=True)
+        show("searching", 1)
+        return _joined(tile_scores(tiles, extents, q, n_jobs), extents.rows, np.float64)
 
 
-def outliers(X: da.Array, q: int = 20, *, keep: Keep = "auto", n_jobs: int | None = 1) -> da.Array:
+def outliers(
+    X: da.Array, q: int = 20, *, keep: Keep = "auto", n_jobs: int | None = 1, progress: bool = False
+) -> da.Array:
     """`nearmass.outliers(X, q, keep=keep)`. The automatic threshold comes from a fine histogram."""
     tiles, q, amount = _tiles(X), as_count("q", q), as_keep(keep)
-    extents = survey(tiles, must_be_finite=False)
-    marks, _, _ = tile_marks(tiles, extents, q, amount, n_jobs)
+    with steps(4, progress) as show:
+        show("reading", 0)
+        extents = survey(tiles, must_be_finite=False)
+        show("searching", 1)
+        marks, _, _ = tile_marks(tiles, extents, q, amount, n_jobs)
     return _joined(marks, extents.rows, np.bool_)
 
 

@@ -140,10 +140,13 @@ class PointFile(ABC):
         edit = Edit(added, renamed, slice(None) if rows is None else rows, path.suffix.lower())
         kind = format_of(path)
         with replacing(path, overwrite) as file:
-            if type(self) is kind:
-                self._rewrite(file, edit)
-            else:
-                kind._create(file, self, edit)
+            try:
+                self._rewrite(file, edit) if type(self) is kind else kind._create(file, self, edit)
+            except (ImportError, MemoryError, OSError):
+                raise
+            # The writers raise many kinds of error on what they cannot hold.
+            except Exception as error:
+                raise ValueError(f"cannot write {path}: {error}") from error
 
     def __repr__(self) -> str:
         return (

@@ -3,7 +3,11 @@
 import re
 from collections.abc import Sequence
 
-_HEIGHTS = {"h", "height", "elev", "elevation", "alt", "altitude", "depth"}
+import numpy as np
+
+from .._convert import Floats
+
+_HEIGHT = re.compile(r"(z|h|rl)([\W_]|$)|.*(alt(itude)?\b|elev|height|depth)|.*[\W_]z$")
 
 
 def plain(name: str) -> str:
@@ -21,7 +25,9 @@ def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
             return list(range(len(names)))
         if not {"x", "y"} <= set(plain_names):
             raise ValueError(f"it has no columns named x and y: {advice}")
-        if "z" not in plain_names and _HEIGHTS & set(plain_names):
+        if "z" not in plain_names and any(
+            _HEIGHT.match(name.replace("_", " ")) for name in plain_names
+        ):
             raise ValueError(f"it has no column z, but one that may be a height: {advice}")
         places = [[i for i, name in enumerate(plain_names) if name == axis] for axis in "xyz"]
         if any(len(same) > 1 for same in places):
@@ -40,6 +46,17 @@ def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
     if not chosen or len(set(chosen)) < len(chosen):
         raise ValueError(f"columns must name at least one column, and none twice, got {wanted}")
     return chosen
+
+
+def check_no_marks(points: Floats) -> None:
+    """Refuses nameless columns of which a late one looks like marks, such as `denoise` adds."""
+    for place in range(2, points.shape[1]):
+        column = points[:, place]
+        if len(column) > 4 and np.isin(column, (0, 1)).all() and (place > 2 or np.ptp(column) > 0):
+            raise ValueError(
+                f"of its {points.shape[1]} nameless columns, column {place} holds only 0 and 1 "
+                "and may be no coordinate: choose with --columns (or columns=), such as 0,1,2"
+            )
 
 
 def positions(count: int) -> list[str]:

@@ -53,6 +53,9 @@ class LasFile(PointFile):
 
     def _rewrite(self, file: BinaryIO, edit: Edit) -> None:
         header = copy.deepcopy(self._las.header)
+        if str(header.version) == "1.0":
+            # laspy writes no version 1.0, and 1.1 has the same layout.
+            header.version = laspy.header.Version(1, 1)
         if header.global_encoding.waveform_data_packets_internal:
             raise ValueError(
                 f"{self.path} holds waveforms, which would be lost: store them externally"

@@ -21,6 +21,9 @@ _NUMBER = re.compile(
 _MISSING = re.compile(r"|\?|n/?a|nan|null|none|#n/a|#[a-z/0]+[!?]", re.IGNORECASE)
 
 
+_UNIT = re.compile(r"[(\[].*[)\]]")
+
+
 @dataclass
 class Layout:
     separator: str
@@ -79,7 +82,8 @@ def _numbers(row: Sequence[str]) -> int:
 
 
 def _layout(separator: str, rows: list[tuple[int, list[str]]], axes: set[str]) -> Layout:
-    data = [(number, row) for number, row in rows if _numbers(row) and not is_comment(row)]
+    numeric = [(number, row) for number, row in rows if _numbers(row)]
+    data = [(number, row) for number, row in numeric if not is_comment(row)] or numeric
     if not data:
         return Layout(separator, [], None, 0)
     width = Counter(len(row) for _, row in reversed(data)).most_common(1)[0][0]
@@ -89,11 +93,25 @@ def _layout(separator: str, rows: list[tuple[int, list[str]]], axes: set[str]) -
     for number, row in rows:
         # In '# x y z' the comment mark is no column.
         names = row[1:] if separator == " " and row[0] in ("#", "//", "%") else row
+        if separator == " ":
+            names = [name for name in names if not _UNIT.fullmatch(name)]
         names_axes = axes <= set(map(plain, names)) and (len(names) == width or not is_comment(row))
         if (number <= first and names_axes) or (
             number < first and len(names) == width and not is_comment(row)
         ):
             headers.append((names_axes, number, names))
+    # pandas heads a nameless table with 0, 1, 2, after an empty cell if it writes its index.
+    (number, top), *rest = (entry for entry in data if entry[0] >= first)
+    numbers = [cell for cell in top if is_number(cell)]
+    is_numbering = len(numbers) > 1 and numbers == positions(len(numbers)) and top[0] in ("", "0")
+    are_decimals = any("." in cell for _, row in rest for cell in row)
+    if (
+        is_numbering
+        and are_decimals
+        and not headers
+        and max(_numbers(row) for _, row in rest) == width
+    ):
+        headers.append((False, number, top))
     if headers:
         _, number, names = max(headers)
         return Layout(separator, names, number, number + 1)

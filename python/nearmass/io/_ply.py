@@ -41,34 +41,43 @@ class PlyFile(PointFile):
             raise ValueError("it has no PLY header")
         self._header, self._body = content[: end.end()], content[end.end() :]
         self._is_text = b"\nformat ascii" in self._header
-        # trimesh insists on lower-case coordinates.
-        header = re.sub(
-            rb"(?m)^(property\s+\w+\s+)([XYZ])\b(?=\s)", lambda m: m[1] + m[2].lower(), self._header
+        self.has_faces = bool(
+            re.search(rb"\nelement\s+(face|edge|tristrips|range_grid)\s+0*[1-9]", self._header)
         )
+
+        # trimesh fails on many meshes and on trailing bytes, so it sees the vertices alone.
+        preamble, *elements = re.split(rb"(?m)^(?=element\s|end_header)", self._header)[:-1]
+        self._start = 0
+        for element in elements:
+            _, name, size = element.split()[:3]
+            count, row = int(size), 1 if self._is_text else _row_bytes(element)
+            if name == b"vertex":
+                break
+            self._start += count * row
+        else:
+            raise ValueError("it has no vertices")
+        units = self._body.splitlines(keepends=True) if self._is_text else self._body
+        block = units[self._start : self._start + count * row]
+        check_count(count, len(block) // row)
+
+        # It needs lower-case coordinates, and would round those written as text to their type.
+        def coordinate(match: re.Match[bytes]) -> bytes:
+            return b"property %b %b" % (b"double" if self._is_text else match[1], match[2].lower())
+
+        element = re.sub(rb"(?mi)^property\s+(\w+)\s+([xyz])(?=\s)", coordinate, element)
+        body = block if isinstance(block, bytes) else b"".join(block)
         try:
             loaded = load_ply(
-                io.BytesIO(header + self._body), fix_texture=False, skip_materials=True
+                io.BytesIO(preamble + element + b"end_header\n" + body),
+                fix_texture=False,
+                skip_materials=True,
             )
-        except (ValueError, KeyError, IndexError) as error:
+            self._vertices = loaded["metadata"]["_ply_raw"]["vertex"]["data"]
+        except (KeyError, IndexError) as error:
             raise ValueError(
-                f"it ends early, lacks x, y or z, or mixes polygons of different sizes ({error})"
+                "it needs vertices with x, y and z, and a value for each property"
             ) from error
-        elements = loaded["metadata"]["_ply_raw"]
-        if not elements.get("vertex", {}).get("length"):
-            raise ValueError("it has no vertices")
-        self.has_faces = any(
-            elements[name]["length"]
-            for name in elements.keys() & {"face", "edge", "tristrips", "range_grid"}
-        )
-        before = list(elements.values())[: list(elements).index("vertex")]
-        self._start = sum(
-            part["length"] if self._is_text else part["data"].nbytes
-            for part in before
-            if part["length"]
-        )
-        self._vertices = elements["vertex"]["data"]
         self._take_points(self.table(), columns)
-        check_count(elements["vertex"]["length"], len(self.points))
 
     def table(self) -> Table:
         if self._is_text:
@@ -156,6 +165,15 @@ class OffFile(PointFile):
 
     def table(self) -> Table:
         return self._table
+
+
+def _row_bytes(element: bytes) -> int:
+    """The size of one binary row of an element."""
+    sizes = {name: int(code[1]) for code, name in _TYPES.items()}
+    kinds = [kind.decode() for kind in re.findall(rb"(?m)^property\s+(\w+)", element)]
+    if "list" in kinds:
+        raise ValueError("it has lists in or before its binary vertices: save it as text")
+    return sum(sizes.get(kind) or np.dtype(kind).itemsize for kind in kinds)
 
 
 def _storable(table: Table) -> Table:

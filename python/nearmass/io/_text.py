@@ -14,7 +14,7 @@ import numpy as np
 from .._convert import Floats
 from . import _layout
 from ._base import Column, Edit, PointFile, Table, flat
-from ._columns import choose
+from ._columns import check_no_marks, choose
 
 _MARK = "\ufeff"
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -49,6 +49,8 @@ class TextFile(PointFile):
         self._starts, self._ends, self._widths = starts, ends, widths
         self._has_decimal_comma = self._uses_decimal_comma(cells)
         self.points = self._numbers(cells).reshape(len(ends), -1)
+        if columns is None and self.names[0] == "0":
+            check_no_marks(self.points)
 
     def _rows(self) -> Iterator[tuple[int, int, list[str]]]:
         """The rows of data, each with the numbers of its first and last line."""
