@@ -21,6 +21,7 @@ import contenders
 from grid import SUITES, Cell
 
 SECONDS_OF_REPEATS = 0.6
+LONGEST_REPEATED = 8.0
 
 
 def serve(connection):
@@ -64,12 +65,12 @@ class Workers:
         process, connection = self.running[who]
         connection.send(request)
         connection.recv()
-        if not connection.poll(None if best == np.inf else 1.3 * best + 0.5):
+        if not connection.poll(None if best == np.inf else 1.1 * best + 0.3):
             process.kill()
             del self.running[who]
             return np.inf, None
         first = connection.recv()
-        connection.send(first < 1.3 * best + 0.02)
+        connection.send(first < min(1.3 * best + 0.02, LONGEST_REPEATED))
         return connection.recv()
 
 
@@ -92,9 +93,9 @@ def measure(cell: Cell, workers: Workers, folder: Path) -> dict:
             verdict = "yes" if np.allclose(found, expected, rtol=1e-6, atol=0) else f"NO ({peer})"
     return {
         "cell": cell.name,
-        "ours_ms": f"{1e3 * ours:.4g}",
+        "ours_ms": f"{float(f'{1e3 * ours:.3g}'):g}",
         "peer": fastest,
-        "peer_ms": f"{1e3 * best:.4g}",
+        "peer_ms": f"{float(f'{1e3 * best:.3g}'):g}",
         "ratio": f"{best / ours:.2f}",
         "target": f"{cell.target:.2g}" if 0 < cell.target < 1 else f"{cell.target or ''}",
         "agree": verdict,

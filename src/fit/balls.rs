@@ -90,7 +90,13 @@ impl Family for Round {
         Ok(pieces.map(|(mean, weight)| Piece { mean: mean.to_vec(), weight }).collect())
     }
 
-    fn reshape(&self, _: &Sample, centers: &[Center<()>], _: &[Cell], _: &Run) -> Result<Vec<()>> {
-        Ok(vec![(); centers.len()])
+    fn update(
+        &self,
+        _: &Sample,
+        _: &[Center<()>],
+        cells: &[Cell],
+        _: &Run,
+    ) -> Result<Vec<Center<()>>> {
+        Ok(cells.iter().map(|cell| Center::new(&cell.mean, ())).collect())
     }
 }

@@ -7,7 +7,7 @@ use ndarray::{Array2, Array3, ArrayView3, Axis};
 use super::Model;
 use super::cells::Cell;
 use super::iteration::{Center, Family, Form, Piece, Sample};
-use super::mahalanobis::map_neighborhoods;
+use super::mahalanobis::{Query, in_batches};
 use crate::algebra::{Axes, mean, overflow, scatter, stretched_square};
 use crate::kernel::distance::square;
 use crate::points::Points;
@@ -119,6 +119,26 @@ impl Covariance {
         let form = Self { matrix, whitening: axes.whitening(), log_determinant, is_floored };
         if log_determinant.is_finite() { Ok(form) } else { Err(overflow()) }
     }
+
+    /// A search around `place`, bounded by the farthest of `known`: no points, or `q` of them.
+    fn query<'a>(&'a self, place: &'a [f64], known: &[&[f64]]) -> Query<'a> {
+        let farthest = known
+            .iter()
+            .map(|point| stretched_square(&self.whitening, point, place))
+            .reduce(f64::max);
+        Query {
+            place,
+            map: &self.whitening,
+            bound: farthest.map_or(f64::INFINITY, |square| square * (1.0 + 1e-9)),
+        }
+    }
+
+    fn piece(&self, neighbors: &[&[f64]]) -> Piece {
+        let mean = mean(neighbors.iter().copied());
+        let spread: f64 =
+            neighbors.iter().map(|point| stretched_square(&self.whitening, point, &mean)).sum();
+        Piece { weight: spread / neighbors.len() as f64 + self.log_determinant, mean }
+    }
 }
 
 impl Form for Covariance {
@@ -152,34 +172,58 @@ impl Family for Stretched {
         centers: &[&Center<Covariance>],
         run: &Run,
     ) -> Result<Vec<Piece>> {
-        let around: Vec<_> =
-            centers.iter().map(|center| (&center.place[..], center.form.whitening())).collect();
-        map_neighborhoods(sample, &around, run, |center, neighbors| {
-            let (form, mean) = (&centers[center].form, mean(neighbors.iter().copied()));
-            let spread: f64 =
-                neighbors.iter().map(|point| stretched_square(&form.whitening, point, &mean)).sum();
-            Ok(Piece { weight: spread / neighbors.len() as f64 + form.log_determinant, mean })
+        in_batches(centers.len(), run, |searcher, batch| {
+            let centers = &centers[batch];
+            let queries: Vec<_> =
+                centers.iter().map(|center| center.form.query(&center.place, &[])).collect();
+            let found = searcher.neighborhoods(sample, &queries, run)?;
+            Ok(centers
+                .iter()
+                .zip(found)
+                .map(|(center, neighbors)| center.form.piece(&neighbors))
+                .collect())
         })
     }
 
-    fn reshape(
+    /// Also describes the new centres: the neighbours just found bound that search, and are in cache.
+    fn update(
         &self,
         sample: &Sample,
         centers: &[Center<Covariance>],
         cells: &[Cell],
         run: &Run,
-    ) -> Result<Vec<Covariance>> {
-        let around: Vec<_> = centers
-            .iter()
-            .zip(cells)
-            .map(|(center, cell)| (&cell.mean[..], center.form.whitening()))
-            .collect();
-        map_neighborhoods(sample, &around, run, |center, neighbors| {
-            // The neighbours' scatter about c' is (m' - c')(m' - c')ᵀ + V'.
-            let cell = &cells[center];
-            let mut matrix = scatter(neighbors.iter().copied(), &cell.mean, neighbors.len() as f64);
-            matrix.iter_mut().zip(&cell.covariance).for_each(|(entry, within)| *entry += within);
-            Covariance::floored(matrix, cell.mean.len(), self.0)
+    ) -> Result<Vec<Center<Covariance>>> {
+        in_batches(centers.len(), run, |searcher, batch| {
+            let (centers, cells) = (&centers[batch.clone()], &cells[batch]);
+            let queries: Vec<_> = centers
+                .iter()
+                .zip(cells)
+                .map(|(center, cell)| center.form.query(&cell.mean, &[]))
+                .collect();
+            let found = searcher.neighborhoods(sample, &queries, run)?;
+            let reshape = |(cell, neighbors): (&Cell, &Vec<&[f64]>)| {
+                // The neighbours' scatter about c' is (m' - c')(m' - c')ᵀ + V'.
+                let mut matrix =
+                    scatter(neighbors.iter().copied(), &cell.mean, neighbors.len() as f64);
+                matrix
+                    .iter_mut()
+                    .zip(&cell.covariance)
+                    .for_each(|(entry, within)| *entry += within);
+                Ok(Center::new(&cell.mean, Covariance::floored(matrix, cell.mean.len(), self.0)?))
+            };
+            let mut moved = cells.iter().zip(&found).map(reshape).collect::<Result<Vec<_>>>()?;
+
+            let queries: Vec<_> = moved
+                .iter()
+                .zip(&found)
+                .map(|(center, known)| center.form.query(&center.place, known))
+                .collect();
+            let found = searcher.neighborhoods(sample, &queries, run)?;
+            moved
+                .iter_mut()
+                .zip(found)
+                .for_each(|(center, neighbors)| center.piece = center.form.piece(&neighbors));
+            Ok(moved)
         })
     }
 }

@@ -4,7 +4,7 @@ use ndarray::Array3;
 use rand_pcg::Pcg64;
 
 use super::assign::{Assignment, Pieces};
-use super::cells::{Cell, trim};
+use super::cells::{Cell, Trimmed, trim};
 use super::model::Parts;
 use super::start;
 use crate::kernel::NONE;
@@ -42,14 +42,14 @@ pub(super) trait Family {
         centers: &[&Center<Self::Form>],
         run: &Run,
     ) -> Result<Vec<Piece>>;
-    /// The next form of each centre, once it has moved to the mean of its cell.
-    fn reshape(
+    /// Each centre at the mean of its cell, with its next form.
+    fn update(
         &self,
         sample: &Sample,
         centers: &[Center<Self::Form>],
         cells: &[Cell],
         run: &Run,
-    ) -> Result<Vec<Self::Form>>;
+    ) -> Result<Vec<Center<Self::Form>>>;
 }
 
 #[derive(Clone, Default)]
@@ -62,12 +62,19 @@ pub(super) struct Center<F> {
     pub place: Vec<f64>,
     pub form: F,
     /// Empty until the neighbourhood of this place and form has been found.
-    piece: Piece,
+    pub piece: Piece,
 }
 
 impl<F> Center<F> {
     pub fn new(place: &[f64], form: F) -> Self {
         Self { place: place.to_vec(), form, piece: Piece::default() }
+    }
+
+    fn is_same(&self, other: &Self) -> bool
+    where
+        F: PartialEq,
+    {
+        self.place == other.place && self.form == other.form
     }
 
     fn is_stale(&self) -> bool {
@@ -119,24 +126,15 @@ impl<F: Family> Iteration<'_, F> {
             let mut numbers = trimmed.renumbered.iter();
             centers.retain(|_| numbers.next() != Some(&NONE));
 
-            let forms = self.family.reshape(self.sample, &centers, &trimmed.cells, run)?;
-            let newcomers = if passes <= self.refill_passes {
-                self.newcomers(
-                    &assignment,
-                    &trimmed.cells,
-                    &trimmed.renumbered,
-                    &forms,
-                    random,
-                    run,
-                )?
+            let moved = self.family.update(self.sample, &centers, &trimmed.cells, run)?;
+            let refills = passes <= self.refill_passes;
+            let newcomers = if refills {
+                self.newcomers(&assignment, &trimmed, &moved, random, run)?
             } else {
                 Vec::new()
             };
-            let stays = |center: &Center<F::Form>, cell: &Cell, form: &F::Form| {
-                center.place == cell.mean && center.form == *form
-            };
             let converged = newcomers.is_empty()
-                && (0..centers.len()).all(|i| stays(&centers[i], &trimmed.cells[i], &forms[i]));
+                && centers.iter().zip(&moved).all(|(old, new)| old.is_same(new));
             stage.advance(1);
             if converged || passes == self.max_iter {
                 let (cost, largest_power, renumbered) =
@@ -151,10 +149,8 @@ impl<F: Family> Iteration<'_, F> {
                     renumbered,
                 });
             }
-            for ((center, cell), form) in centers.iter_mut().zip(&trimmed.cells).zip(forms) {
-                if !stays(center, cell, &form) {
-                    *center = Center::new(&cell.mean, form);
-                }
+            for (old, new) in centers.iter_mut().zip(moved).filter(|(old, new)| !old.is_same(new)) {
+                *old = new;
             }
             centers.extend(newcomers);
         }
@@ -176,9 +172,8 @@ impl<F: Family> Iteration<'_, F> {
     fn newcomers(
         &self,
         assignment: &Assignment,
-        cells: &[Cell],
-        renumbered: &[u32],
-        forms: &[F::Form],
+        Trimmed { cells, renumbered, .. }: &Trimmed,
+        moved: &[Center<F::Form>],
         random: &mut Pcg64,
         run: &Run,
     ) -> Result<Vec<Center<F::Form>>> {
@@ -188,7 +183,7 @@ impl<F: Family> Iteration<'_, F> {
             start::among_kept(points, order, labels, self.keep, cells, self.k, random, run)?;
         let center = |position: usize| {
             let cell = renumbered[labels[position] as usize] as usize;
-            Center::new(points.row(order[position] as usize), forms[cell].clone())
+            Center::new(points.row(order[position] as usize), moved[cell].form.clone())
         };
         Ok(positions.into_iter().map(center).collect())
     }

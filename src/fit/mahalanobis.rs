@@ -1,5 +1,7 @@
 //! Nearest neighbours where each query has a metric of its own.
 
+use std::ops::Range;
+
 use fearless_simd::{dispatch, f64x8, mask64x8, prelude::*};
 
 use super::iteration::Sample;
@@ -14,11 +16,17 @@ use crate::tree::walk::{Pending, Probe, Walk};
 use crate::tree::{Side, Tree};
 use crate::{Result, Run};
 
-/// A place, and the map under which distances from it are Euclidean.
-pub(super) type Metric<'a> = (&'a [f64], &'a [f64]);
+#[derive(Clone, Copy)]
+pub(super) struct Query<'a> {
+    pub place: &'a [f64],
+    /// The map under which distances from the place are Euclidean.
+    pub map: &'a [f64],
+    /// A square within which `q` points are known to lie.
+    pub bound: f64,
+}
 
 #[derive(Default)]
-struct Scratch {
+pub(super) struct Searcher {
     places: Vec<Block>,
     maps: Vec<Block>,
     pools: [Pool; LANES],
@@ -35,45 +43,52 @@ struct Group<'a, const D: usize> {
     run: &'a Run<'a>,
 }
 
-/// Calls `each` with every query's number and its `q` nearest points, in row order.
-pub(super) fn map_neighborhoods<T: Send>(
-    sample: &Sample,
-    queries: &[Metric],
+/// Works through `count` centres in parallel batches, each with a searcher.
+pub(super) fn in_batches<T: Send>(
+    count: usize,
     run: &Run,
-    each: impl Fn(usize, &[&[f64]]) -> Result<T> + Sync,
+    work: impl Fn(&mut Searcher, Range<usize>) -> Result<Vec<T>> + Sync,
 ) -> Result<Vec<T>> {
-    // Centres lie far apart and share no nodes, unless the dimension is too high to prune.
-    let width = if sample.points.dim() <= 4 { 1 } else { LANES };
-    let groups =
-        run.map_with(ranges(queries.len(), LANES), Scratch::default, |scratch, task| {
-            let (mut results, mut neighbors) = (Vec::with_capacity(task.len()), Vec::new());
-            for group in queries[task.clone()].chunks(width) {
-                for ids in search(sample, group, scratch, run)? {
-                    neighbors.clear();
-                    neighbors.extend(ids.iter().map(|&id| sample.points.row(id as usize)));
-                    results.push(each(task.start + results.len(), &neighbors)?);
-                }
-            }
-            Ok(results)
-        })?;
-    Ok(groups.into_iter().flatten().collect())
+    Ok(run.map_with(ranges(count, LANES), Searcher::default, work)?.into_iter().flatten().collect())
 }
 
-fn search(
-    sample: &Sample,
-    queries: &[Metric],
-    scratch: &mut Scratch,
-    run: &Run,
-) -> Result<Vec<Vec<u32>>> {
-    let (tree, q, Scratch { places, maps, pools, stack }) =
-        (sample.index.tree(), sample.q, scratch);
+impl Searcher {
+    /// The `q` nearest points of each query, in row order.
+    pub fn neighborhoods<'s>(
+        &mut self,
+        sample: &'s Sample,
+        queries: &[Query],
+        run: &Run,
+    ) -> Result<Vec<Vec<&'s [f64]>>> {
+        // Centres lie far apart and share no nodes, unless the dimension is too high to prune.
+        let width = if sample.points.dim() <= 4 { 1 } else { LANES };
+        let mut found = Vec::with_capacity(queries.len());
+        for group in queries.chunks(width) {
+            search(sample, group, self, run)?;
+            for pool in &mut self.pools[..group.len()] {
+                let ids = dispatch!(run.level, simd => pool.finish_in_row_order(simd));
+                if ids.len() < sample.q {
+                    return Err(overflow());
+                }
+                found.push(ids.iter().map(|&id| sample.points.row(id as usize)).collect());
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn search(sample: &Sample, queries: &[Query], searcher: &mut Searcher, run: &Run) -> Result<()> {
+    let (tree, q, Searcher { places, maps, pools, stack }) =
+        (sample.index.tree(), sample.q, searcher);
+    let mut bound = [UNBOUNDED; LANES];
     let dim = tree.dim();
     places.resize(dim, [0.0; LANES]);
     maps.resize(dim * dim, [0.0; LANES]);
-    for (lane, (place, map)) in queries.iter().enumerate() {
-        places.iter_mut().zip(*place).for_each(|(block, &x)| block[lane] = x);
-        maps.iter_mut().zip(*map).for_each(|(block, &x)| block[lane] = x);
-        pools[lane].reset(Want::Nearest(q), UNBOUNDED);
+    for (lane, query) in queries.iter().enumerate() {
+        bound[lane] = query.bound.min(UNBOUNDED);
+        places.iter_mut().zip(query.place).for_each(|(block, &x)| block[lane] = x);
+        maps.iter_mut().zip(query.map).for_each(|(block, &x)| block[lane] = x);
+        pools[lane].reset(Want::Nearest(q), bound[lane]);
     }
     let walk = Walk {
         lanes: first_lanes(queries.len()),
@@ -82,15 +97,8 @@ fn search(
         slack: if queries.len() == 1 { f64::INFINITY } else { 0.0 },
     };
     with_dimension!(dim, D => {
-        let mut group = Group::<D> { tree, places, maps, pools, bound: [UNBOUNDED; LANES], run };
-        dispatch!(run.level, simd => tree.walk(simd, walk, &mut group, stack))
-    })?;
-    let finish = |pool: &mut Pool| {
-        let mut ids = dispatch!(run.level, simd => pool.finish(simd).1.to_vec());
-        ids.sort_unstable();
-        if ids.len() == q { Ok(ids) } else { Err(overflow()) }
-    };
-    pools[..queries.len()].iter_mut().map(finish).collect()
+        let mut group = Group::<D> { tree, places, maps, pools, bound, run };
+        dispatch!(run.level, simd => tree.walk(simd, walk, &mut group, stack))})
 }
 
 impl<S: Simd, const D: usize> Probe<S> for Group<'_, D> {

@@ -130,6 +130,17 @@ impl Pool {
         }
     }
 
+    /// The rows of a [`Want::Nearest`], ascending. Distances are sorted only if the last ones tie.
+    #[inline(always)]
+    pub fn finish_in_row_order<S: Simd>(&mut self, simd: S) -> &[u32] {
+        self.tighten(simd);
+        if self.len > self.count {
+            self.finish(simd);
+        }
+        self.ids[..self.len].sort_unstable();
+        &self.ids[..self.len]
+    }
+
     /// The answer in the form that the [`Want`] describes. Call it once.
     #[inline(always)]
     pub fn finish<S: Simd>(&mut self, simd: S) -> (&[f64], &[u32]) {

@@ -340,5 +340,11 @@ pub fn cder_predict(
 ) -> PyResult<Vec<usize>> {
     let (cder, clouds) =
         (classifier(gaussians, dim), clouds.iter().map(Matrix::as_array).collect::<Vec<_>>());
-    how.run(py, |run| { let stage = run.stage("classifying", clouds.len()); clouds.into_iter().map(|cloud| cder.predict(cloud, run).inspect(|_| stage.advance(1))).collect() })
+    how.run(py, |run| {
+        let stage = run.stage("classifying", clouds.len());
+        clouds
+            .into_iter()
+            .map(|cloud| cder.predict(cloud, run).inspect(|_| stage.advance(1)))
+            .collect()
+    })
 }
