@@ -12,7 +12,7 @@ use crate::kernel::{
     with_dimension,
 };
 use crate::run::ranges;
-use crate::tree::walk::{Pending, Probe, Walk};
+use crate::tree::walk::{BUCKET, Pending, Probe, Walk};
 use crate::tree::{Side, Tree};
 use crate::{Result, Run};
 
@@ -93,6 +93,7 @@ fn search(sample: &Sample, queries: &[Query], searcher: &mut Searcher, run: &Run
     let walk = Walk {
         lanes: first_lanes(queries.len()),
         count: q,
+        bucket: BUCKET,
         first_leaf: 0,
         slack: if queries.len() == 1 { f64::INFINITY } else { 0.0 },
     };

@@ -12,7 +12,7 @@ use crate::kernel::{
     Block, LANES, UNBOUNDED, bits, first_lanes, load, set_bits, splat, with_dimension,
 };
 use crate::memory::Scatter;
-use crate::tree::walk::{Pending, Probe, Walk};
+use crate::tree::walk::{BUCKET, Pending, Probe, Walk};
 use crate::tree::{Side, Tree};
 use crate::{Result, Run};
 
@@ -101,8 +101,12 @@ impl Task<'_> {
                 self.outputs.iter().for_each(|output| output.expect(row as usize));
             }
             scratch.middle.clear();
+            // Four of the queries tell well enough where the group lies.
+            let some = [0, (count - 1) / 3, count / 2, count - 1];
             scratch.middle.extend(
-                columns.iter().map(|column| column[..count].iter().sum::<f64>() / count as f64),
+                columns
+                    .iter()
+                    .map(|column| some.iter().map(|&lane| column[lane]).sum::<f64>() * 0.25),
             );
             let is_one_point = !self.forward_only && is_one_point(columns);
             let lanes = if is_one_point { 1 } else { first_lanes(count) };
@@ -171,6 +175,7 @@ impl Task<'_> {
         Walk {
             lanes,
             count: self.want.count(),
+            bucket: if matches!(self.want, Want::Within(_)) { 1 } else { BUCKET },
             first_leaf: if self.forward_only { leaf } else { 0 },
             slack,
         }
@@ -237,7 +242,7 @@ impl Task<'_> {
 }
 
 fn is_one_point(leaf: &[Block]) -> bool {
-    leaf.iter().all(|column| column.iter().fold(true, |equal, &x| equal & (x == column[0])))
+    leaf.iter().all(|column| column.iter().all(|&x| x == column[0]))
 }
 
 /// What a [`Group`] does with a leaf.

@@ -10,6 +10,8 @@ use crate::kernel::{Block, LANES, load, splat};
 
 /// In smaller subtrees the order of visits matters too little to split the group.
 const SPLIT_ABOVE_LEAVES: u32 = 16;
+/// While bounds still shrink, a few spare leaves cost less than the branches that avoid them.
+pub(crate) const BUCKET: u32 = 4;
 
 /// Eight queries, their measure of distance, and what they collect.
 pub(crate) trait Probe<S: Simd> {
@@ -36,6 +38,8 @@ pub(crate) struct Walk {
     pub lanes: u8,
     /// The most points that a query needs.
     pub count: usize,
+    /// In a node of at most this many leaves, all are visited without a look at their boxes.
+    pub bucket: u32,
     /// Leaves before this one are passed over.
     pub first_leaf: usize,
     /// A query nearer than this square to the child that the others prefer goes along with them.
@@ -60,7 +64,7 @@ impl Tree {
         loop {
             let (node, active) = (self.nodes[at], squares.simd_le(bound));
             if active.any_true() && node.leaves().end > walk.first_leaf {
-                if node.right != 0 {
+                if node.right != 0 && node.leaves > walk.bucket {
                     if stack.len() < depth + 2 {
                         stack.resize(2 * depth + 4 * LANES, Pending::default());
                     }
@@ -92,7 +96,8 @@ impl Tree {
                     if leaf == node.leaves().end {
                         break;
                     }
-                    seen += self.count(leaf - 1);
+                    // Of copies of one point, only the first few can matter.
+                    seen += if node.right == 0 { self.count(leaf - 1) } else { 0 };
                     if seen >= walk.count {
                         break;
                     }
