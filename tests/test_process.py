@@ -94,6 +94,7 @@ except KeyboardInterrupt:
         "nm.knn(X, 10**6 - 1, method='brute')",
         "nm.NeighborIndex(X).graph(10**5)",
         "nm.NeighborIndex(X).query_radius(0.5)",
+        "nm.NeighborIndex(X, method='brute').dtm(mass=1.0)",
         "nm.CoverTree(X).edges()",
         "nm.CoverTree(X).edges(0, 0.3)",
         "nm.CoverTree(X).query(10**5)",

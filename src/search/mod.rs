@@ -16,12 +16,17 @@ pub(crate) use results::{
 pub use results::{Edges, Neighbors, RadiusNeighbors};
 pub(crate) use scan::Scan;
 
+use crate::kernel::LANES;
 use crate::kernel::product::PANEL;
-use crate::memory::Scatter;
+use crate::memory::{Scatter, check_fits};
 use crate::points::Points;
 use crate::run::ranges;
 use crate::tree::Tree;
 use crate::{Result, Run};
+
+/// Above this count, the candidates of the queries in progress may not fit in memory.
+const MANY_NEIGHBORS: usize = 10_000;
+const BYTES_PER_NEIGHBOR: f64 = 64.0;
 
 /// What is searched.
 #[derive(Clone, Copy)]
@@ -81,6 +86,17 @@ impl<'a> Search<'a> {
         want: Want,
         run: &Run,
     ) -> Result<Self> {
+        if let Want::Nearest(count) | Want::Squares(count) = want
+            && count > MANY_NEIGHBORS
+        {
+            let side_by_side =
+                if let Engine::Scan(_) = engine { PANEL } else { LANES } * run.thread_count();
+            let open = side_by_side.min(queries.map_or(engine.len(), Points::len));
+            check_fits(
+                BYTES_PER_NEIGHBOR * count as f64 * open as f64,
+                "ask for fewer neighbours, or use fewer threads",
+            )?;
+        }
         let query_tree = match (engine, queries) {
             (Engine::Tree(..), Some(queries)) if queries.len() > 0 => Some(Tree::kd(queries, run)?),
             _ => None,
