@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 TREES = ("quitefastmst", "pykdtree", "flannrust", "napf", "cKDTree", "sklearn kd_tree")
 EXACT = (*TREES, "sklearn brute", "sklearn ball_tree")
-BRUTE_FIRST = ("sklearn brute", *TREES, "sklearn ball_tree")
 LONE_STAR, AUTZEN = "lone_star_519k.copc.laz", "autzen_110k.laz"
 FILES = (
     LONE_STAR,
@@ -100,7 +99,11 @@ def _higher_clouds() -> Iterator[tuple[tuple, float]]:
 
 def high_dimension() -> Iterator[Cell]:
     for cloud, target in _higher_clouds():
-        peers = BRUTE_FIRST if cloud[0] == "gaussian" or cloud[::2] == ("uniform", 16) else EXACT
+        # The likely winner goes first, so that the others can be stopped early.
+        first = "flannrust" if cloud[0] == "sheet" else "quitefastmst"
+        if cloud[0] == "gaussian" or (cloud[0] == "uniform" and cloud[2] >= 12):
+            first = "sklearn brute"
+        peers = tuple(dict.fromkeys((first, *EXACT)))
         yield Cell("knn", cloud, {"k": 16}, peers, target)
         if cloud[0] == "gaussian":
             yield Cell("knn", cloud, {"k": 16}, ("faiss",), 1)
