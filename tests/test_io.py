@@ -285,3 +285,15 @@ def test_las_1_0(tmp_path):
     path.write_bytes(path.read_bytes()[:25] + b"\0" + path.read_bytes()[26:])
     io.read(path).write(tmp_path / "out.laz")
     np.testing.assert_array_equal(io.read(tmp_path / "out.laz").points, las.xyz)
+
+
+@pytest.mark.parametrize("version", [".5", "0.6", ".7"])
+def test_pcd_of_earlier_versions_with_loose_blanks(tmp_path, version):
+    header = f"# bunny\nVERSION {version}\nFIELDS x y z\nSIZE 4 4 4\nTYPE F F F\nCOUNT 1 1 1\n"
+    rows = "1.5 2.25 3 \n4.5\t-5  6.125\r\n 1000.5 8 9\n\n"
+    (path := tmp_path / "in.pcd").write_text(
+        f"{header}WIDTH 3\nHEIGHT 1\nPOINTS 3\nDATA ascii\n{rows}"
+    )
+    io.read(path).write(tmp_path / "out.pcd", MARKS)
+    assert io.read(tmp_path / "out.pcd").points.tolist() == POINTS
+    assert (tmp_path / "out.pcd").read_text().startswith("# bunny\n")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -20,12 +21,16 @@ with needs("io"):
 class PcdFile(PointFile):
     def __init__(self, path: Path, columns: Sequence[str] | None) -> None:
         super().__init__(path, columns)
-        with path.open("rb") as file:
-            header = list(itertools.takewhile(lambda line: not line.startswith(b"DATA"), file))
+        before, data, body = path.read_bytes().partition(b"\nDATA")
+        header = (before + b"\n").splitlines(keepends=True)
         if not any(line.startswith(b"FIELDS") for line in header):
             raise ValueError("it has no PCD header")
         self._comments = b"".join(line for line in header if line.startswith(b"#"))
-        cloud = PointCloud.from_path(path)
+        # pypcd4 takes no earlier version, and in text only single blanks between numbers.
+        before = re.sub(rb"(?m)^VERSION 0?\.[56]\b", b"VERSION 0.7", before)
+        if body.startswith(b" ascii"):
+            body = b" " + b"\n".join(b" ".join(line.split()) for line in body.splitlines())
+        cloud = PointCloud.from_fileobj(io.BufferedReader(io.BytesIO(before + data + body)))
         self._meta, self._records = cloud.metadata, np.atleast_1d(cloud.pc_data)
         check_count(self._meta.points, len(self._records))
         if self._meta.data == Encoding.BINARY_COMPRESSED and max(self._meta.count) > 1:
