@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import sys
 
 import laspy
 import numpy as np
@@ -9,7 +10,7 @@ from sklearn.metrics import f1_score
 
 import nearmass as nm
 from nearmass.cli import main
-from support import data_file
+from support import data_file, run_python, uniform
 
 LAS_FILES = ["ign_artefacts_37k.laz", "autzen_110k.laz", "lone_star_519k.copc.laz"]
 
@@ -206,3 +207,19 @@ def test_pictures(run, tmp_path, torus):
     assert all(
         (tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in ("demo.png", "fit.png")
     )
+
+
+@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() == 1, reason="counts threads")
+def test_jobs_caps_the_threads_of_laz_too(tmp_path):
+    write_las(tmp_path / "in.laz", uniform(120_000, 3))
+    code = """
+import os, sys, laspy
+from nearmass.cli import main
+os.chdir(os.environ["FOLDER"])
+sys.argv[1:] = "denoise in.laz -o out.laz --jobs 1 --quiet".split()
+before = len(os.listdir("/proc/self/task"))
+assert main() == 0
+print(len(os.listdir("/proc/self/task")) - before)
+"""
+    # One thread in the pool of lazrs, and one in ours.
+    assert int(run_python(code, FOLDER=str(tmp_path))) <= 2

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import sys
 from collections.abc import Sequence
 
@@ -11,6 +12,9 @@ from ._arguments import parse
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = parse(arguments)
+    if arguments is None and options.jobs:
+        # As a program of its own: lazrs has no other way to cap its threads.
+        os.environ["RAYON_NUM_THREADS"] = str(min(options.jobs, os.cpu_count() or 1))
     try:
         summary = getattr(_commands, options.command)(options)
     except KeyboardInterrupt:
