@@ -123,10 +123,10 @@ impl Index {
     }
 
     /// A copy of the points, wrapped if the index is periodic.
-    pub fn points(&self) -> Result<Array2<f64>> {
+    pub fn points(&self, run: &Run) -> Result<Array2<f64>> {
         Ok(match self.scan.get() {
             Some(scan) => scan.points.view().to_owned(),
-            None => self.tree().points()?.view().to_owned(),
+            None => self.tree().points(run)?.view().to_owned(),
         })
     }
 
@@ -194,7 +194,7 @@ impl Index {
             return Ok(Engine::Scan(scan));
         }
         // Built outside the cell, so that a cancelled call leaves nobody waiting.
-        let scan = Scan::new(self.tree().points()?, run)?;
+        let scan = Scan::new(self.tree().points(run)?, run)?;
         Ok(Engine::Scan(self.scan.get_or_init(|| scan)))
     }
 

@@ -127,7 +127,7 @@ class NeighborIndex:
 
     def __getstate__(self) -> dict[str, Any]:
         options = {"method": self.method, "boxsize": self._periods, "n_jobs": self.n_jobs}
-        return {"X": self._index.points(), **options}
+        return {"X": self._index.points(how(self.n_jobs)), **options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         NeighborIndex.__init__(self, **state)

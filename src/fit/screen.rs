@@ -7,7 +7,7 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::assign::{Output, Pieces};
 use crate::kernel::distance::squares_of_pairs;
-use crate::kernel::product::{Filter, PANEL, Panel, TILE_POINTS, registers};
+use crate::kernel::product::{Filter, PANEL, Panel, TILE_POINTS, VALUES_PER_CHECK, registers};
 use crate::kernel::{LANES, load};
 use crate::points::Points;
 use crate::run::ranges;
@@ -49,8 +49,11 @@ impl<'a> Screen<'a> {
         run: &Run,
     ) -> Result<Vec<usize>> {
         let (mut panel, mut unsure) = (Panel::default(), Vec::new());
-        for part in ranges(leaves.len(), PANEL / LANES) {
-            run.check()?;
+        let panels_per_check = 1 + VALUES_PER_CHECK / self.means.values().len();
+        for (number, part) in ranges(leaves.len(), PANEL / LANES).enumerate() {
+            if number % panels_per_check == 0 {
+                run.check()?;
+            }
             let part = leaves.start + part.start..leaves.start + part.end;
             dispatch!(run.level, simd => self.assign_panel(simd, tree, part, &mut panel, output, &mut unsure));
         }

@@ -15,6 +15,8 @@ use crate::run::Run;
 pub(crate) const TILE_POINTS: usize = 6;
 /// Queries that are filtered together.
 pub(crate) const PANEL: usize = 64;
+/// Coordinates of the points that a panel passes between two looks at the watcher.
+pub(crate) const VALUES_PER_CHECK: usize = 1 << 16;
 /// The most registers of queries in a tile.
 const MOST_REGISTERS: usize = 4;
 /// The points are scaled to about this size, in the middle of float32's range for squares.

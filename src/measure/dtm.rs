@@ -179,7 +179,7 @@ impl<'a> Dtm<'a> {
             let asked = match queries {
                 Some(queries) => queries,
                 None => {
-                    Points::trusted(index.points()?.into_raw_vec_and_offset().0, index.shape().1)
+                    Points::trusted(index.points(run)?.into_raw_vec_and_offset().0, index.shape().1)
                 }
             };
             queries = Some(asked.select(short.iter().copied()));

@@ -43,8 +43,8 @@ impl Index {
         })
     }
 
-    fn points<'py>(&self, py: Python<'py>) -> PyResult<Table<'py, f64>> {
-        Ok(py.detach(|| self.0.points())?.into_pyarray(py))
+    fn points<'py>(&self, py: Python<'py>, how: How) -> PyResult<Table<'py, f64>> {
+        Ok(how.run(py, |run| self.0.points(run))?.into_pyarray(py))
     }
 
     fn nearest<'py>(

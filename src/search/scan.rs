@@ -5,14 +5,11 @@ use fearless_simd::{dispatch, prelude::*};
 use super::{Found, Sink, Want};
 use crate::kernel::distance::squares_of_pairs;
 use crate::kernel::pool::Pool;
-use crate::kernel::product::{Filter, PANEL, Panel, TILE_POINTS, registers};
+use crate::kernel::product::{Filter, PANEL, Panel, TILE_POINTS, VALUES_PER_CHECK, registers};
 use crate::kernel::select::select;
 use crate::kernel::{LANES, first_lanes, load, set_bits};
 use crate::points::Points;
 use crate::{Result, Run};
-
-/// Coordinates of the points that are filtered between two looks at the watcher.
-const VALUES_PER_CHECK: usize = 1 << 16;
 
 #[derive(Debug)]
 pub(crate) struct Scan {

@@ -15,10 +15,11 @@ use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use crate::Result;
 use crate::kernel::{Block, FAR, Ids, LANES, NONE};
-use crate::memory::{Blocks, zeroed};
-use crate::points::Points;
+use crate::memory::{Blocks, Scatter, zeroed};
+use crate::points::{Points, VALUES_PER_TASK};
+use crate::run::ranges;
+use crate::{Result, Run};
 
 /// `[low, high]` along one axis.
 pub(crate) type Side = [f64; 2];
@@ -165,21 +166,31 @@ impl Tree {
     }
 
     /// The points in their original order.
-    pub fn points(&self) -> Result<Points<'static>> {
-        self.points_at(|_, row| row)
+    pub fn points(&self, run: &Run) -> Result<Points<'static>> {
+        self.points_at(run, |_, row| row)
     }
 
     /// The points of a kd-tree, leaf after leaf.
-    pub fn points_in_order(&self) -> Result<Points<'static>> {
-        self.points_at(|position, _| position)
+    pub fn points_in_order(&self, run: &Run) -> Result<Points<'static>> {
+        self.points_at(run, |position, _| position)
     }
 
-    fn points_at(&self, place: impl Fn(usize, usize) -> usize) -> Result<Points<'static>> {
+    fn points_at(
+        &self,
+        run: &Run,
+        place: impl Fn(usize, usize) -> usize + Sync,
+    ) -> Result<Points<'static>> {
         let mut values = zeroed(self.len * self.dim)?;
-        for (position, &id) in self.order().iter().enumerate().filter(|&(_, &id)| id != NONE) {
-            let row = &mut values[place(position, id as usize) * self.dim..];
-            row.iter_mut().zip(self.point(position)).for_each(|(value, x)| *value = x);
-        }
+        let (rows, order) = (Scatter::new::<f64>(&mut values), self.order());
+        run.map(ranges(order.len(), VALUES_PER_TASK.div_ceil(self.dim)), |positions| {
+            for position in positions.filter(|&position| order[position] != NONE) {
+                rows.set_from(
+                    place(position, order[position] as usize) * self.dim,
+                    self.point(position),
+                );
+            }
+            Ok(())
+        })?;
         Ok(Points::trusted(values, self.dim))
     }
 }

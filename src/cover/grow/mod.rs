@@ -89,7 +89,7 @@ impl Grower {
     /// Level 0.
     pub fn new(cloud: &PointCloud, root: usize, options: CoverOptions, run: &Run) -> Result<Self> {
         let tree = Tree::kd(&cloud.points, run)?;
-        let (rows, points) = (tree.order()[..tree.len()].to_vec(), tree.points_in_order()?);
+        let (rows, points) = (tree.order()[..tree.len()].to_vec(), tree.points_in_order(run)?);
         drop(tree);
         let weight = |row: usize| (cloud.labels()[row], cloud.masses()[row]);
         let is_plain = (0..rows.len()).all(|row| weight(row) == weight(0));
