@@ -106,13 +106,17 @@ impl<'a, const D: usize> Space<'a, D> {
     ) -> [f64x8<S>; LANES] {
         let (queries, block) = (&queries[..self.dim()], &block[..self.dim()]);
         let mut sums = [splat(simd, 0.0); LANES];
-        for (sum, &coordinate) in sums.iter_mut().zip(&block[0]) {
-            *sum = self.squared_gap(0, load(simd, &queries[0]), coordinate);
-        }
-        for axis in 1..self.dim() {
-            let query = load(simd, &queries[axis]);
-            for (sum, &coordinate) in sums.iter_mut().zip(&block[axis]) {
-                *sum += self.squared_gap(axis, query, coordinate);
+        // So many points at a time that their sums fill eight registers, at any width.
+        for first in (0..LANES).step_by(S::f64s::LEN) {
+            let points = first..first + S::f64s::LEN;
+            for point in points.clone() {
+                sums[point] = self.squared_gap(0, load(simd, &queries[0]), block[0][point]);
+            }
+            for axis in 1..self.dim() {
+                let query = load(simd, &queries[axis]);
+                for point in points.clone() {
+                    sums[point] += self.squared_gap(axis, query, block[axis][point]);
+                }
             }
         }
         sums

@@ -11,7 +11,7 @@
 use fearless_simd::{f64x8, mask64x8, prelude::*, u64x8};
 
 use super::pool::{Want, sort_neighbors};
-use super::{Block, Ids, LANES, UNBOUNDED, bits, load, set_bits, splat};
+use super::{Block, Ids, LANES, UNBOUNDED, bits, first_lanes, load, set_bits, splat};
 use crate::Result;
 use crate::memory::Blocks;
 
@@ -110,7 +110,9 @@ impl Ranked {
             }
         } else {
             for start in (0..LANES).step_by(S::f64s::LEN) {
-                merge(simd, keys.as_chunks_mut().0, &squares, start);
+                if bits(lanes) >> start & first_lanes(S::f64s::LEN) != 0 {
+                    merge(simd, keys.as_chunks_mut().0, &squares, start);
+                }
             }
         }
         Ok(())

@@ -268,8 +268,9 @@ impl Collector for Ranked {
         for &square in &squares {
             least = least.min(square);
         }
-        if (least.simd_le(load(simd, &group.bound)) & lanes).any_true() {
-            group.collector.offer(simd, squares, group.tree.ids(leaf), lanes)?;
+        let improved = least.simd_le(load(simd, &group.bound)) & lanes;
+        if improved.any_true() {
+            group.collector.offer(simd, squares, group.tree.ids(leaf), improved)?;
             group.bound = *group.collector.bound(simd);
         }
         Ok(())
