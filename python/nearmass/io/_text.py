@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import io
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -17,6 +18,7 @@ from ._base import Column, Edit, PointFile, Table, flat
 from ._columns import check_no_marks, choose
 
 _MARK = "\ufeff"
+_NUMBER_STARTS = frozenset("-0123456789")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -37,13 +39,14 @@ class TextFile(PointFile):
         self._places = choose(self.names, columns)
         self.columns = [self.names[place].strip() for place in self._places]
 
-        starts, ends, widths, cells = [], [], [], []
+        starts, ends, widths, width = array("q"), array("q"), array("q"), len(self.names)
+        cells: list[str] = []
         for start, end, row in self._rows():
             starts.append(start)
             ends.append(end)
             widths.append(len(row))
-            row += [""] * (len(self.names) - len(row))
-            cells += [row[place] for place in self._places]
+            row += [""] * (width - len(row))
+            cells += map(row.__getitem__, self._places)
         if not ends:
             raise ValueError("it has no rows of numbers")
         self._starts, self._ends, self._widths = starts, ends, widths
@@ -63,6 +66,10 @@ class TextFile(PointFile):
             ):
                 raise ValueError(f"line {first + last + 2} opens a quote that is never closed")
             start, last = last + 1, end
+            # Nearly every row is whole and begins with a number, so it is none of what follows.
+            if len(row) == width and not may_be_units and row[0][:1] in _NUMBER_STARTS:
+                yield first + start, first + end, row
+                continue
             if not "".join(row).strip():
                 continue
             is_count = may_be_units and len(row) == 1 < width and row[0].strip().isdecimal()
@@ -97,15 +104,16 @@ class TextFile(PointFile):
         return True
 
     def _numbers(self, cells: list[str]) -> Floats:
-        values = np.empty(len(cells))
-        for place, cell in enumerate(cells):
+        values = array("d")
+        for cell in cells:
             try:
-                values[place] = float(cell.replace(",", "."))
+                values.append(float(cell.replace(",", ".")))
             except ValueError:
                 if not _is_value(cell):
-                    raise ValueError(f"{self._where(place)} holds {cell!r}, not a number") from None
-                values[place] = np.nan
-        return values
+                    where = self._where(len(values))
+                    raise ValueError(f"{where} holds {cell!r}, not a number") from None
+                values.append(np.nan)
+        return np.asarray(values)
 
     def _where(self, place: int) -> str:
         row, column = divmod(place, len(self.columns))
@@ -131,12 +139,11 @@ class TextFile(PointFile):
             self._layout.separator,
             self._layout.header_line,
         )
-        width = max(len(self.names), *self._widths)
+        width = max(len(self.names), max(self._widths))
 
         def extend(number: int, cells_before: int, cells: Sequence[str]) -> None:
-            body = lines[number].rstrip("\r\n")
-            new = "".join(separator + cell for cell in [""] * (width - cells_before) + list(cells))
-            lines[number] = body + new + lines[number][len(body) :]
+            body, gap = lines[number].rstrip("\r\n"), separator * (width - cells_before + 1)
+            lines[number] = f"{body}{gap}{separator.join(cells)}{lines[number][len(body) :]}"
 
         if edit.added:
             if header is not None:
@@ -150,9 +157,10 @@ class TextFile(PointFile):
                 extend(header, len(self.names), [_quoted(name, separator) for name in edit.added])
             mark = "," if self._has_decimal_comma and separator != "," else "."
             texts = [
-                [str(value).replace(".", mark) for value in a.tolist()] for a in edit.added.values()
+                (str(value).replace(".", mark) for value in a.tolist()) for a in edit.added.values()
             ]
-            for end, cells_before, *cells in zip(self._ends, self._widths, *texts, strict=True):
+            rows = zip(*texts, strict=True)
+            for end, cells_before, cells in zip(self._ends, self._widths, rows, strict=True):
                 extend(end, cells_before, cells)
         if not isinstance(edit.rows, slice):
             if (number := self._count_line) is not None:
