@@ -297,3 +297,13 @@ def test_pcd_of_earlier_versions_with_loose_blanks(tmp_path, version):
     io.read(path).write(tmp_path / "out.pcd", MARKS)
     assert io.read(tmp_path / "out.pcd").points.tolist() == POINTS
     assert (tmp_path / "out.pcd").read_text().startswith("# bunny\n")
+
+
+def test_a_row_of_totals_is_not_taken_for_a_point(tmp_path):
+    rows = "name,x,y\na,1.5,2\nb,4,-5\nc,1,1\n"
+    (path := tmp_path / "in.csv").write_text(f"{rows}Total,6.5,-2\n")
+    with pytest.raises(ValueError, match="line 5 holds the columns' totals"):
+        io.read(path)
+    for last, point in (("total,6.5,3", [6.5, 3]), ("d,6.5,-2", [6.5, -2])):
+        path.write_text(rows + last)
+        assert io.read(path).points[-1].tolist() == point

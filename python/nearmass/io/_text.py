@@ -19,6 +19,7 @@ from ._columns import check_no_marks, choose
 
 _MARK = "\ufeff"
 _NUMBER_STARTS = frozenset("-0123456789")
+_TOTAL = re.compile(r"\b(totals?|sum)\b", re.IGNORECASE)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -54,6 +55,7 @@ class TextFile(PointFile):
         self.points = self._numbers(cells).reshape(len(ends), -1)
         if columns is None and self.names[0] == "0":
             check_no_marks(self.points)
+        self._check_no_totals()
 
     def _rows(self) -> Iterator[tuple[int, int, list[str]]]:
         """The rows of data, each with the numbers of its first and last line."""
@@ -114,6 +116,15 @@ class TextFile(PointFile):
                     raise ValueError(f"{where} holds {cell!r}, not a number") from None
                 values.append(np.nan)
         return np.asarray(values)
+
+    def _check_no_totals(self) -> None:
+        """A spreadsheet's last row of sums would pass for a far point."""
+        if not _TOTAL.search(self._lines[self._starts[-1]]) or len(self.points) < 3:
+            return
+        with np.errstate(all="ignore"):
+            is_sum = np.isclose(self.points[-1], np.nansum(self.points[:-1], axis=0), rtol=1e-3)
+        if (is_sum | np.isnan(self.points[-1])).all() and is_sum.any():
+            raise ValueError(f"line {self._ends[-1] + 1} holds the columns' totals: delete it")
 
     def _where(self, place: int) -> str:
         row, column = divmod(place, len(self.columns))
