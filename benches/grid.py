@@ -103,7 +103,9 @@ def high_dimension() -> Iterator[Cell]:
         first = "flannrust" if cloud[0] == "sheet" else "quitefastmst"
         if cloud[0] == "gaussian" or (cloud[0] == "uniform" and cloud[2] >= 12):
             first = "sklearn brute"
-        peers = tuple(dict.fromkeys((first, *EXACT)))
+        # pykdtree takes at most 127 dimensions.
+        able = [peer for peer in EXACT if peer != "pykdtree" or cloud[2] <= 127]
+        peers = tuple(dict.fromkeys((first, *able)))
         yield Cell("knn", cloud, {"k": 16}, peers, target)
         if cloud[0] == "gaussian":
             yield Cell("knn", cloud, {"k": 16}, ("faiss",), 1)

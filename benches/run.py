@@ -12,6 +12,7 @@ import re
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -52,6 +53,11 @@ def serve(connection):
 class Workers:
     def __init__(self):
         self.running = {}
+
+    def close(self):
+        """Python would wait for the workers at exit, even after an error."""
+        for process, _ in self.running.values():
+            process.kill()
 
     def time(self, who, request, best=np.inf):
         """The least time and the answer; infinity for a program far behind `best`."""
@@ -114,9 +120,9 @@ def main() -> int:
     for name in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(name, None)
 
-    rows, workers = [], Workers()
+    rows = []
     for suite in arguments.suites or SUITES:
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, closing(Workers()) as workers:
             for cell in SUITES[suite]():
                 is_absent = "." in cell.cloud[0] and not (clouds.DATA / cell.cloud[0]).exists()
                 if is_absent or not re.search(arguments.only, cell.name):
@@ -127,7 +133,6 @@ def main() -> int:
                     "{cell:<74} {ours_ms:>7} ms {ratio:>7}x {peer:<19} {target:>4} agree: {agree}"
                 )
                 print(template.format(**row), short, flush=True)
-    workers.running.clear()
     if arguments.csv and rows:
         with arguments.csv.open("w", newline="") as file:
             table = csv.DictWriter(file, rows[0], lineterminator="\n")
