@@ -55,9 +55,9 @@ class Workers:
         self.running = {}
 
     def close(self):
-        """Python would wait for the workers at exit, even after an error."""
-        for process, _ in self.running.values():
-            process.kill()
+        """Tells the workers to end. Python waits for them at exit, even after an error."""
+        for _, connection in self.running.values():
+            connection.close()
 
     def time(self, who, request, best=np.inf):
         """The least time and the answer; infinity for a program far behind `best`."""
@@ -103,7 +103,7 @@ def measure(cell: Cell, workers: Workers, folder: Path) -> dict:
         "peer": fastest,
         "peer_ms": f"{float(f'{1e3 * best:.3g}'):g}",
         "ratio": f"{best / ours:.2f}",
-        "target": f"{cell.target:.2g}" if 0 < cell.target < 1 else f"{cell.target or ''}",
+        "target": f"{cell.target:.3g}" if 0 < cell.target < 1 else f"{cell.target or ''}",
         "agree": verdict,
     }
 
