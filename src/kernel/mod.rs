@@ -84,16 +84,35 @@ pub(crate) fn set_bits(bits: impl Into<u64>) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Writes the chosen lanes to the front of `output`, and rubbish to the rest of its first eight.
+/// Writes the lanes that pass a test to the front of `output`, and rubbish to the rest of its
+/// first eight. `test` gets one register and its first lane. Returns the bits of those that passed.
+#[inline(always)]
+pub(crate) fn pack_if<S: Simd>(
+    simd: S,
+    values: f64x8<S>,
+    output: &mut [f64],
+    test: impl Fn(S::f64s, usize) -> S::mask64s,
+) -> u8 {
+    let (width, output, mut chosen) = (S::f64s::LEN, &mut output[..LANES], 0u8);
+    for start in (0..LANES).step_by(width) {
+        let part = S::f64s::from_slice(simd, &values.as_slice()[start..][..width]);
+        let (mask, written) = (test(part, start), chosen.count_ones() as usize);
+        part.compress(mask).store_slice(&mut output[written..][..width]);
+        chosen |= (mask.to_bitmask() as u8) << start;
+    }
+    chosen
+}
+
+/// [`pack_if`] for lanes that are already chosen.
 #[inline(always)]
 pub(crate) fn pack<S: Simd>(simd: S, values: f64x8<S>, chosen: u8, output: &mut [f64]) {
-    let (width, output) = (S::f64s::LEN, &mut output[..LANES]);
-    for start in (0..LANES).step_by(width) {
-        let mask = SimdMask::from_bitmask(simd, u64::from(chosen >> start));
-        let written = (chosen & first_lanes(start)).count_ones() as usize;
-        let part = S::f64s::from_slice(simd, &values.as_slice()[start..][..width]);
-        part.compress(mask).store_slice(&mut output[written..][..width]);
-    }
+    pack_if(
+        simd,
+        values,
+        output,
+        #[inline(always)]
+        |_, start| SimdMask::from_bitmask(simd, u64::from(chosen >> start)),
+    );
 }
 
 /// [`pack`] for row numbers.

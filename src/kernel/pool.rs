@@ -3,11 +3,11 @@
 //! It costs a constant for each candidate however many are wanted, so it serves large counts,
 //! radius searches, and every method that answers one query at a time.
 
-use fearless_simd::{f64x8, prelude::*};
+use fearless_simd::{f64x8, mask64x8, prelude::*};
 
 use super::distance::{largest_square_within, with_equal_roots};
 use super::select::select;
-use super::{Ids, LANES, UNBOUNDED, bits, first_lanes, pack, pack_ids};
+use super::{Ids, LANES, UNBOUNDED, first_lanes, pack_ids, pack_if, splat};
 
 /// What a search looks for.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,6 +53,28 @@ pub(crate) struct Pool {
     pairs: Vec<u128>,
 }
 
+/// Packs those of the given lanes that are within the bound, and returns their bits.
+#[inline(always)]
+fn pack_within<S: Simd>(
+    simd: S,
+    mut squares: f64x8<S>,
+    bound: f64,
+    lanes: u8,
+    output: &mut [f64],
+) -> u8 {
+    if lanes != u8::MAX {
+        // NaN is within no bound, not even an infinite one.
+        squares = mask64x8::from_bitmask(simd, lanes.into()).select(squares, splat(simd, f64::NAN));
+    }
+    pack_if(
+        simd,
+        squares,
+        output,
+        #[inline(always)]
+        |part, _| part.simd_le(bound),
+    )
+}
+
 impl Pool {
     #[inline(always)]
     pub fn reset(&mut self, want: Want, bound: f64) {
@@ -77,8 +99,7 @@ impl Pool {
     /// Takes those of the given lanes that are within the bound.
     #[inline(always)]
     pub fn offer<S: Simd>(&mut self, simd: S, squares: f64x8<S>, ids: &Ids, lanes: u8) {
-        let chosen = bits(squares.simd_le(self.bound)) & lanes;
-        pack(simd, squares, chosen, &mut self.squares[self.len..]);
+        let chosen = pack_within(simd, squares, self.bound, lanes, &mut self.squares[self.len..]);
         if self.needs_ids {
             pack_ids(simd, ids, chosen, &mut self.ids[self.len..]);
         }
@@ -107,8 +128,9 @@ impl Pool {
                 let mut kept = 0;
                 for start in (0..self.len).step_by(LANES) {
                     let squares = f64x8::from_slice(simd, &self.squares[start..][..LANES]);
-                    let chosen = bits(squares.simd_le(self.bound)) & first_lanes(self.len - start);
-                    pack(simd, squares, chosen, &mut self.squares[kept..]);
+                    let lanes = first_lanes(self.len - start);
+                    let chosen =
+                        pack_within(simd, squares, self.bound, lanes, &mut self.squares[kept..]);
                     if self.needs_ids {
                         let ids = self.ids.as_chunks().0[start / LANES];
                         pack_ids(simd, &ids, chosen, &mut self.ids[kept..]);

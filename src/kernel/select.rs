@@ -2,7 +2,7 @@
 
 use fearless_simd::{f64x8, prelude::*};
 
-use super::{Block, LANES, bits, load, pack, splat};
+use super::{Block, LANES, bits, load, pack_if, splat};
 
 /// Up to this many values, comparing all pairs beats another round.
 const FEW: usize = 4 * LANES;
@@ -36,8 +36,13 @@ pub(crate) fn select<S: Simd>(
         let mut kept = 0;
         for start in (0..len).step_by(LANES) {
             let values = f64x8::from_slice(simd, &buffer[start..][..LANES]);
-            let chosen = bits(if go_low { values.simd_lt(pivot) } else { values.simd_gt(pivot) });
-            pack(simd, values, chosen, &mut buffer[kept..]);
+            let chosen = pack_if(
+                simd,
+                values,
+                &mut buffer[kept..],
+                #[inline(always)]
+                |part, _| if go_low { part.simd_lt(pivot) } else { part.simd_gt(pivot) },
+            );
             kept += chosen.count_ones() as usize;
         }
         if go_low {
