@@ -103,7 +103,7 @@ def measure(cell: Cell, workers: Workers, folder: Path) -> dict:
         "peer": fastest,
         "peer_ms": f"{float(f'{1e3 * best:.3g}'):g}",
         "ratio": f"{best / ours:.2f}",
-        "target": f"{cell.target:.3g}" if 0 < cell.target < 1 else f"{cell.target or ''}",
+        "target": f"{cell.target:.3g}" if cell.target else "",
         "agree": verdict,
     }
 
