@@ -8,7 +8,7 @@ import os
 
 import numpy as np
 
-THREADS = int(os.environ.get("NEARMASS_BENCH_THREADS", os.cpu_count()))
+THREADS = int(os.environ.get("NEARMASS_BENCH_THREADS", os.process_cpu_count()))
 
 
 def _some_rows(array):

@@ -99,7 +99,7 @@ def parts(size) -> Iterator[Row]:
 
     X = clouds.make("surface", size(20_000_000), 3)
     centers, chunks = centers_of(X, 1000), np.array_split(X, 20)
-    cores = len(os.sched_getaffinity(0))
+    cores = os.process_cpu_count()
     with Client(n_workers=cores, threads_per_worker=1, dashboard_address=None) as client:
         held = zip(client.scatter(chunks), chunks, strict=True)
         array = da.concatenate([da.from_delayed(at, rows.shape, float) for at, rows in held])

@@ -12,8 +12,9 @@
 //! | nets at every scale | [`cover::CoverTree`] |
 //! | a cloud in parts, on several machines | [`parts`] |
 //!
-//! Points are the rows of an [`ndarray`] view. Every call that can take long has a [`Run`],
-//! which sets its threads and can watch or cancel it. Results do not depend on the thread count.
+//! Points are the rows of an [`ndarray`] view, and a row's number is a `usize`. Every call that can
+//! take long has a [`Run`], which sets its threads and can watch or cancel it. Results do not
+//! depend on the thread count.
 //!
 //! ```
 //! use nearmass::ndarray::Array2;
@@ -51,13 +52,23 @@ mod tree;
 pub use ndarray;
 
 pub use base::error::{Error, Result};
-pub use base::points::{MAX_COORDINATE, MAX_DIMENSION, MAX_POINTS};
+pub use base::points::{Coordinate, MAX_COORDINATE, MAX_DIMENSION, MAX_POINTS};
 pub use base::run::{Progress, Run};
 pub use base::vectors::Vectors;
-pub use fit::*;
-pub use measure::*;
-pub use search::*;
-pub use topology::*;
+pub use fit::{
+    Balls, BallsAt, Ellipsoids, EllipsoidsAt, Fit, FitPart, FitRequest, Init, Kind, Model,
+    ModelArrays, Sizes,
+};
+pub use measure::{
+    DEFAULT_Q, Dtm, Keep, LocalGeometry, LocalMoments, Marking, Neighborhood, Neighborhoods,
+    Novelty, Outliers, Score, dtm, dtm_of_others, local_geometry, local_moments, outlier_scores,
+    outliers,
+};
+pub use search::{Edges, Index, Method, Metric, Neighbor, Neighbors, RadiusNeighbors, knn};
+pub use topology::{
+    Filtration, Growth, Landmarks, Merge, Scale, Simplices, dtm_filtration, landmarks,
+    sparse_complex,
+};
 
 #[cfg(doctest)]
 #[doc = include_str!("../docs/rust.md")]

@@ -4,6 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 os.environ["MPLBACKEND"] = "Agg"
+# The programs that tests start treat these as errors too.
+os.environ["PYTHONWARNINGS"] = "error::FutureWarning,error::RuntimeWarning"
 # More helpers than a small machine has cores, so that thread counts really differ.
 os.environ.setdefault("RAYON_NUM_THREADS", "3")
 

@@ -35,7 +35,7 @@ fn a_reducer_sees_the_neighbors_of_each_query_once() {
     let (points, run) = (uniform(3000, 3), Run::new());
     let index = Index::new(points.view(), Method::Auto, &run).unwrap();
     let pass = Neighborhoods::new(&index, 7, None, &run).unwrap();
-    let seen = pass.reduce(&run, |near| (near.query, near.rows[6] as usize, near.distances[6]));
+    let seen = pass.reduce(&run, |near| (near.query, near.rows[6], near.distances[6]));
     let all = index.nearest(7, Some(points.view()), &run).unwrap();
     let expected = (0..3000).map(|row| (row, all.indices[[row, 6]], all.distances[[row, 6]]));
     assert_eq!(seen, Ok(expected.collect()));
@@ -49,10 +49,10 @@ fn result_sizes_do_not_wrap() {
 }
 
 #[test]
-fn a_model_comes_back_from_its_parts() {
+fn a_model_comes_back_from_its_arrays() {
     let (points, run) = (uniform(300, 3), Run::new());
     let fitted = Fit::new(8, 12).keep(Keep::Share(0.9)).ellipsoids(points.view(), &run).unwrap();
-    let model = Model::from_parts(fitted.parts().clone()).unwrap();
+    let model = Model::from_arrays(fitted.arrays().clone()).unwrap();
     assert_eq!(model.predict(points.view(), &run).unwrap(), fitted.labels());
     assert!(Balls::try_from(model.clone()).is_err());
     assert_eq!(Ellipsoids::try_from(model), Ok(fitted));
@@ -61,7 +61,7 @@ fn a_model_comes_back_from_its_parts() {
 #[test]
 fn two_crossed_ellipses_meet_at_one() {
     let means = array![[0.0, 0.0], [3.0, 0.0]];
-    let model = Model::from_parts(Parts {
+    let model = Model::from_arrays(ModelArrays {
         centers: means.clone(),
         means,
         weights: vec![0.0; 2],

@@ -231,7 +231,7 @@ def test_pictures(run, tmp_path, torus):
     )
 
 
-@pytest.mark.skipif(sys.platform != "linux" or os.cpu_count() == 1, reason="counts threads")
+@pytest.mark.skipif(sys.platform != "linux" or os.process_cpu_count() == 1, reason="counts threads")
 def test_jobs_caps_the_threads_of_laz_too(tmp_path):
     write_las(tmp_path / "in.laz", uniform(120_000, 3))
     code = """

@@ -81,7 +81,7 @@ def test_elsewhere_the_bars_are_those_of_the_flag_complex(fit):
 
 
 def test_a_flag_complex_that_grows_too_large_says_where_it_ends(monkeypatch):
-    monkeypatch.setattr(nm._filtration, "_MOST_SIMPLICES", 20_000)
+    monkeypatch.setattr(nm.shape._filtration, "_MOST_SIMPLICES", 20_000)
     model = nm.kpdtm(lifted(sphere(3000), 5), k=200, random_state=0)
     cut = model.persistence()
     assert cut.max_value < 1 and cut[2][0, 1] == np.inf and "max_value" in repr(cut)

@@ -11,8 +11,8 @@ from distributed import Client, LocalCluster
 import nearmass as nm
 from nearmass import _core
 from nearmass._convert import how
-from nearmass._fit import settings
 from nearmass.distributed import _fit
+from nearmass.shape._fit import settings
 from support import uniform
 
 
@@ -76,7 +76,7 @@ def test_a_tie_at_the_cut_falls_by_row():
     for keep in (3, 5, 21, 45):
         chosen = settings("kpdtm", 1, len(X), 2, 1, [[0.5]], 0)
         model = _core.fit_in_parts(len(parts), exchange, chosen, keep, how())
-        np.testing.assert_allclose(model.part("centers"), [X[:keep].mean(axis=0)], atol=1e-15)
+        np.testing.assert_allclose(model.array("centers"), [X[:keep].mean(axis=0)], atol=1e-15)
 
 
 @pytest.mark.parametrize(

@@ -243,9 +243,13 @@ def test_las_flags_and_odd_headers_survive(tmp_path, version, point_format):
     las.write(path := tmp_path / "in.las")
     path.write_bytes(path.read_bytes().replace(b"scanner ?", b"scanner \xe9"))
 
-    source = io.read(path)
-    earlier = source.reclassify(np.array(MARKS["outlier"]), 18)
-    source.write(tmp_path / "out.laz", {**earlier, "outlier_score": [7.0, 8, 9]})
+    marks, scores = np.array(MARKS["outlier"], bool), np.array([7.0, 8, 9])
+
+    def changes(a, b):
+        return io.Changes({"outlier_score": scores[a:b]}, reclassify=marks[a:b], new_class=18)
+
+    with (tmp_path / "out.laz").open("wb") as file:
+        io.open(path).copy_to(file, "out.laz", changes)
     out = laspy.read(tmp_path / "out.laz")
     assert list(out.classification) == [2, 18, 5] and list(out.original_class) == [2, 31, 5]
     assert list(out.withheld) == [0, 1, 1] and list(out.original_outlier_score) == [1.5, 2, 3]

@@ -128,3 +128,12 @@ def test_normals_face_the_viewpoint_at_survey_coordinates():
 def test_the_last_nonzero_coordinate_of_a_normal_is_positive():
     wall = np.insert(uniform(200, 2), 1, 4.0, axis=1)
     np.testing.assert_array_equal(nm.local_geometry(wall).normals, np.tile([0, 1, 0], (200, 1)))
+
+
+@pytest.mark.parametrize("measure", [nm.outliers, nm.outlier_scores, nm.local_geometry])
+def test_only_auto_shrinks_to_a_small_cloud(measure):
+    X = np.random.default_rng(0).random((10, 3))
+    np.testing.assert_equal(*(getattr(r, "normals", r) for r in (measure(X), measure(X, 10))))
+    for q in (19, 20, 21):
+        with pytest.raises(ValueError, match=f"between 1 and 10 .* got {q}"):
+            measure(X, q)

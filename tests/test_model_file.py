@@ -143,6 +143,6 @@ def test_damaged_pickled_state_never_panics(make, work):
                 revived = build(*mutated(arguments, random))
             work(revived)
             outcomes.add("worked")
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             outcomes.add("refused")
     assert outcomes == {"worked", "refused"}

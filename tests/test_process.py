@@ -1,13 +1,11 @@
 """Threads, forks, signals and memory limits."""
 
 import sys
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 import nearmass as nm
-from nearmass._cached import cached_property
 from support import assert_same, run_python, uniform
 
 SETUP = """
@@ -100,26 +98,6 @@ for pause in (0.005, 0.1):
 print([os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) for child in children])
 """
     assert run_python(WITH_DEADLINE + code) == "[7, 7]"
-
-
-def test_a_cached_value_holds_up_no_other():
-    started, may_end = threading.Event(), threading.Event()
-
-    class Lazy:
-        @cached_property
-        def value(self):
-            if self is slow:
-                started.set()
-                return may_end.wait(30)
-            return object()
-
-    slow, quick = Lazy(), Lazy()
-    with ThreadPoolExecutor(1) as pool:
-        was_released = pool.submit(lambda: slow.value)
-        started.wait()
-        assert quick.value is quick.value
-        may_end.set()
-        assert was_released.result()
 
 
 @posix_only

@@ -16,7 +16,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.11"
+          python-version-file: .python-version
       - run: .ci/run
       - run: sudo apt-get update && sudo apt-get install --yes valgrind && scripts/memcheck
       - run: scripts/package
@@ -38,7 +38,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.12"
+          python-version-file: .python-version
       - run: cargo test --locked
       - uses: PyO3/maturin-action@v1
         with:

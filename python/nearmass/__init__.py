@@ -11,21 +11,24 @@ first use.
 from importlib import import_module
 from typing import Any
 
-from ._cder import CDER
-from ._cloud import PointCloud
 from ._core import RATIO_AG as ratio_Ag
 from ._core import RATIO_AU as ratio_Au
 from ._core import VERSION as __version__
-from ._cover_level import CoverLevel
-from ._cover_tree import CoverTree
-from ._diagram import Diagram
-from ._filtration import Filtration, dtm_filtration
-from ._fit import cost_curve, kpdtm, kplm
-from ._landmarks import landmarks, sparse_complex
 from ._measure import LocalGeometry, dtm, local_geometry, local_moments
-from ._models import Balls, Ellipsoids, Model, load
 from ._neighbors import NeighborIndex, knn
 from ._outliers import outlier_scores, outliers
+from ._pickles import register_moved_modules
+from .cover._cder import CDER
+from .cover._cloud import PointCloud
+from .cover._level import CoverLevel
+from .cover._tree import CoverTree
+from .shape._diagram import Diagram
+from .shape._filtration import Filtration, dtm_filtration
+from .shape._fit import cost_curve, kpdtm, kplm
+from .shape._landmarks import landmarks, sparse_complex
+from .shape._models import Balls, Ellipsoids, Model, load
+
+register_moved_modules()
 
 __all__ = [
     "CDER",

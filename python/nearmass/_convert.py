@@ -1,28 +1,24 @@
 """Turns what users pass into what the Rust core takes. The core checks the ranges."""
 
-from __future__ import annotations
-
 import numbers
 import operator
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _core
 from ._progress import Bar
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+type Floats = np.ndarray[Any, np.dtype[np.float64]]
+type Reals = np.ndarray[Any, np.dtype[np.float64 | np.float32]]
+type Ints = np.ndarray[Any, np.dtype[np.int64]]
+type Bools = np.ndarray[Any, np.dtype[np.bool_]]
+type Keep = int | float | Literal["auto"]
+type Size = int | Literal["auto"]
+type Seed = int | np.random.Generator | None
+type How = tuple[int, Bar | None]
 
-Floats: TypeAlias = np.ndarray[Any, np.dtype[np.float64]]
-Reals: TypeAlias = np.ndarray[Any, np.dtype[np.float64 | np.float32]]
-Ints: TypeAlias = np.ndarray[Any, np.dtype[np.int64]]
-Bools: TypeAlias = np.ndarray[Any, np.dtype[np.bool_]]
-Keep: TypeAlias = int | float | Literal["auto"]
-Seed: TypeAlias = "int | np.random.Generator | None"
-How: TypeAlias = tuple[int, Bar | None]
-
-_Array = TypeVar("_Array", bound=np.ndarray[Any, Any])
 _FLOAT64 = np.dtype(np.float64)
 _LARGEST_COUNT = 2**63 - 1
 
@@ -113,6 +109,15 @@ def as_count(name: str, value: object, least: int = 1) -> int:
     return count
 
 
+def as_size(name: str, value: object) -> int | None:
+    """A count, or None where the core chooses."""
+    if not isinstance(value, str):
+        return as_count(name, value)
+    if value != "auto":
+        raise TypeError(f"{name} must be an integer or 'auto', got {value!r}")
+    return None
+
+
 def as_real(name: str, value: object) -> float:
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value.item()
@@ -175,6 +180,6 @@ def finite_rows(points: Floats) -> Bools:
     return np.asarray(np.isfinite(points).all(axis=1))
 
 
-def read_only(array: _Array) -> _Array:
+def read_only[Array: np.ndarray[Any, Any]](array: Array) -> Array:
     array.flags.writeable = False
     return array

@@ -1,16 +1,12 @@
 """What the nearest points say about each place: how far they are, and what shape they have."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+
+from numpy.typing import ArrayLike
 
 from . import _core
-from ._convert import Floats, as_count, as_points, as_queries, as_vector, how
+from ._convert import Floats, Size, as_count, as_points, as_queries, as_size, as_vector, how
 from ._neighbors import NeighborIndex
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 def dtm(
@@ -113,7 +109,7 @@ class LocalGeometry:
 
 def local_geometry(
     X: ArrayLike,
-    q: int = _core.DEFAULT_Q,
+    q: Size = "auto",
     queries: ArrayLike | None = None,
     *,
     viewpoint: ArrayLike | None = None,
@@ -125,8 +121,8 @@ def local_geometry(
     Parameters
     ----------
     X : (n, d) array
-    q : int
-        With the default, a cloud of fewer points uses what it has.
+    q : int or "auto"
+        `"auto"` is 20, or all the points of a smaller cloud.
     queries : (m, d) array, optional
         By default X, and a point then counts itself among its q.
     viewpoint : (d,) array, optional
@@ -144,7 +140,9 @@ def local_geometry(
     >>> local_geometry([[0, 0, 5], [1, 0, 5], [0, 1, 5]], viewpoint=[0, 0, 0]).normals[0].tolist()
     [0.0, 0.0, -1.0]
     """
-    points, q = as_points("X", X), as_count("q", q)
+    points, count = as_points("X", X), as_size("q", q)
     scanner = None if viewpoint is None else as_vector("viewpoint", viewpoint).tolist()
-    fields = _core.local_geometry(points, q, as_queries(queries), scanner, how(n_jobs, progress))
+    fields = _core.local_geometry(
+        points, count, as_queries(queries), scanner, how(n_jobs, progress)
+    )
     return LocalGeometry(*fields)

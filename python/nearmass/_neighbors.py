@@ -1,10 +1,9 @@
 """Exact nearest neighbours."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _core
 from ._convert import (
@@ -23,7 +22,6 @@ from ._convert import (
 from ._extras import needs
 
 if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
     from scipy.sparse import csr_matrix
 
 
@@ -153,7 +151,7 @@ class NeighborIndex:
         *,
         n_jobs: int | None = None,
         progress: bool = False,
-    ) -> csr_matrix:
+    ) -> "csr_matrix":
         """The distances of `query` as a sparse matrix.
 
         Parameters
@@ -188,8 +186,6 @@ class NeighborIndex:
         mass: float | None = None,
         weights: ArrayLike | None = None,
         exponent: float = 2,
-        metric: str | None = None,
-        boxsize: ArrayLike | None = None,
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> Floats:
@@ -207,8 +203,6 @@ class NeighborIndex:
             With weights, `q` means `mass = q / n`.
         exponent : float
             That of the power mean.
-        metric, boxsize : optional
-            If given, they must be the index's own.
         n_jobs : int, optional
             The most threads; by default the index's.
         progress : bool
@@ -218,10 +212,6 @@ class NeighborIndex:
         -------
         ndarray of shape (m,)
         """
-        if metric is not None and metric != self.metric:
-            raise ValueError(f"metric is fixed when the index is built, here to {self.metric!r}")
-        if boxsize is not None and self._as_periods(boxsize) != self._periods:
-            raise ValueError(f"boxsize is fixed when the index is built, here to {self._periods}")
         if (q is None) == (mass is None):
             raise ValueError(f"give exactly one of q and mass, got q={q} and mass={mass}")
         return self._index.dtm(

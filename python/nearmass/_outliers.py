@@ -1,19 +1,14 @@
 """Which points are noise."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from numpy.typing import ArrayLike
 
 from . import _core
-from ._convert import Bools, Floats, Keep, as_count, as_keep, as_name, as_points, as_real, how
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from ._convert import Bools, Floats, Keep, Size, as_keep, as_name, as_points, as_real, as_size, how
 
 
 def outlier_scores(
     X: ArrayLike,
-    q: int = _core.DEFAULT_Q,
+    q: Size = "auto",
     *,
     metric: str = "euclidean",
     n_jobs: int | None = None,
@@ -27,9 +22,9 @@ def outlier_scores(
     Parameters
     ----------
     X : (n, d) array
-    q : int
-        The nearest other points that judge each one; copies count once. With the default, a cloud
-        of fewer points uses what it has.
+    q : int or "auto"
+        The nearest other points that judge each one; copies count once. `"auto"` is 20, or all the
+        points of a smaller cloud.
     metric : str
         As for `NeighborIndex`.
     n_jobs, progress
@@ -45,7 +40,7 @@ def outlier_scores(
 
 def outliers(
     X: ArrayLike,
-    q: int = _core.DEFAULT_Q,
+    q: Size = "auto",
     *,
     keep: Keep = "auto",
     threshold: float | None = None,
@@ -59,8 +54,8 @@ def outliers(
     Parameters
     ----------
     X : (n, d) array
-    q : int
-        The number of neighbours. With the default, a cloud of fewer points uses what it has.
+    q : int or "auto"
+        As for `outlier_scores`.
     keep : "auto", int or float
         `"auto"` keeps the scores up to `threshold`. A count, or a share of the finite rows, keeps
         the lowest scores, the lower row at a tie.
@@ -88,7 +83,7 @@ def outliers(
 
 def scored_outliers(
     X: ArrayLike,
-    q: int,
+    q: Size,
     keep: Keep,
     threshold: float | None = None,
     score: str = "local",
@@ -97,8 +92,9 @@ def scored_outliers(
     metric: str = "euclidean",
 ) -> tuple[Bools, Floats, float]:
     """The marks, the score of each row, and the score above which none stays."""
-    points, q, metric = as_points("X", X), as_count("q", q), as_name("metric", metric, "cosine")
-    return _core.outliers(points, q, choice(keep, threshold, score), metric, how(n_jobs, progress))
+    points, count = as_points("X", X), as_size("q", q)
+    chosen, metric = choice(keep, threshold, score), as_name("metric", metric, "cosine")
+    return _core.outliers(points, count, chosen, metric, how(n_jobs, progress))
 
 
 def choice(

@@ -4,22 +4,20 @@
 `random.seed` decides the starts of a fit and `numpy.random.seed` the sample, as in the notebooks.
 """
 
-from __future__ import annotations
-
 import random
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from . import _core, datasets
 from ._convert import Floats, Ints, Seed, as_count, as_points, as_real, how
-from ._fit import settings
 from ._measure import dtm, local_moments
-from ._models import Balls, Ellipsoids
+from .shape._fit import settings
+from .shape._models import Balls, Ellipsoids
 
 if TYPE_CHECKING:
     from matplotlib.patches import Ellipse
-    from numpy.typing import ArrayLike
 
 __all__ = [
     "DTM",
@@ -215,7 +213,7 @@ def SampleOnCircle(
     return points
 
 
-def Trace_balls(center: ArrayLike, alpha: float) -> Ellipse:
+def Trace_balls(center: ArrayLike, alpha: float) -> "Ellipse":
     """A matplotlib patch of {x: |x - center|^2 <= alpha}.
 
     Parameters
@@ -233,7 +231,7 @@ def Trace_balls(center: ArrayLike, alpha: float) -> Ellipse:
     return Trace_ellipses(np.eye(2), center, alpha)
 
 
-def Trace_ellipses(Sigma: ArrayLike, center: ArrayLike, alpha: float) -> Ellipse:
+def Trace_ellipses(Sigma: ArrayLike, center: ArrayLike, alpha: float) -> "Ellipse":
     """A matplotlib patch of {x: (x - center)' inv(Sigma) (x - center) <= alpha}.
 
     Parameters

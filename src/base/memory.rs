@@ -19,11 +19,26 @@ fn limit() -> f64 {
 }
 
 fn look_up_limit() -> f64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map(|limits| limits.total_memory);
-    let known = [Some(system.total_memory()), container, address_space()].into_iter().flatten();
+    let [machine, container] = system().map_or_default(|system| {
+        [Some(system.total_memory()), system.cgroup_limits().map(|limits| limits.total_memory)]
+    });
+    let known = [machine, container, address_space()].into_iter().flatten();
     0.75 * known.filter(|&bytes| bytes > 0).min().unwrap_or(u64::MAX) as f64
+}
+
+/// The bytes that are free now, on the machine and in the container, as far as that is known.
+#[cfg(feature = "python")]
+pub(crate) fn free_memory() -> u64 {
+    system().map_or(u64::MAX, |system| {
+        let container = system.cgroup_limits().map(|its| its.total_memory.saturating_sub(its.rss));
+        system.available_memory().min(container.unwrap_or(u64::MAX))
+    })
+}
+
+fn system() -> Option<sysinfo::System> {
+    let mut system = sysinfo::System::new().ok()?;
+    system.refresh_memory();
+    Some(system)
 }
 
 /// What `ulimit -v` allows.
@@ -135,12 +150,7 @@ pub(crate) struct Scatter<'a> {
 
 impl<'a> Scatter<'a> {
     pub fn new<T: Pod>(output: &'a mut [T]) -> Self {
-        let words: &mut [u64] = bytemuck::cast_slice_mut(output);
-        assert!(words.is_empty() || words.as_ptr().cast::<AtomicU64>().is_aligned());
-        // SAFETY: `AtomicU64` has the size and bit patterns of `u64`, its alignment was just
-        // checked, and the exclusive borrow rules out any plain access for as long as `'a`.
-        let (_, atomics, _) = unsafe { words.align_to_mut::<AtomicU64>() };
-        Self { words: atomics, row_len: 1 }
+        Self { words: AtomicU64::from_mut_slice(bytemuck::cast_slice_mut(output)), row_len: 1 }
     }
 
     pub fn rows_of(self, row_len: usize) -> Self {

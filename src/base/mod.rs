@@ -1,8 +1,8 @@
 //! What every other module stands on: errors, checked points, threads, memory and algebra.
 
 pub(crate) mod algebra;
-mod crew;
 pub(crate) mod error;
+mod helpers;
 pub(crate) mod memory;
 pub(crate) mod points;
 pub(crate) mod run;

@@ -14,8 +14,8 @@ use std::time::{Duration, Instant};
 
 use fearless_simd::Level;
 
-use crate::base::crew::{Crew, Headcount, this_thread_is_a_helper};
 use crate::base::error::{Error, Result};
+use crate::base::helpers::{BusyCount, Helpers, this_thread_is_a_helper};
 use crate::base::vectors::Vectors;
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(50);
@@ -55,7 +55,7 @@ type Worker<'a> = &'a (dyn Fn(&mut dyn FnMut() -> bool) -> Result<()> + Sync);
 /// ```
 pub struct Run<'a> {
     most_threads: usize,
-    helpers: Headcount,
+    busy: BusyCount,
     pub(crate) level: Level,
     watcher: Option<Watcher<'a>>,
     free_checks: AtomicUsize,
@@ -77,7 +77,7 @@ impl<'a> Run<'a> {
     pub fn new() -> Self {
         Self {
             most_threads: usize::MAX,
-            helpers: Headcount::default(),
+            busy: BusyCount::default(),
             level: Vectors::Widest.level(),
             watcher: None,
             free_checks: AtomicUsize::new(FREE_CHECKS),
@@ -173,11 +173,11 @@ impl<'a> Run<'a> {
 
     /// The most threads that work on this run at once. It costs a system call.
     pub(crate) fn thread_count(&self) -> usize {
-        self.crew().map_or(1, |crew| crew.size().min(self.most_threads))
+        self.helpers().map_or(1, |helpers| helpers.size().min(self.most_threads))
     }
 
-    fn crew(&self) -> Option<&'static Crew> {
-        if self.most_threads > 1 { Crew::get() } else { None }
+    fn helpers(&self) -> Option<&'static Helpers> {
+        if self.most_threads > 1 { Helpers::get() } else { None }
     }
 
     /// Does every task and returns the results in task order. Each thread has its own scratch.
@@ -222,8 +222,8 @@ impl<'a> Run<'a> {
 
     /// Runs `worker` here and on up to `most - 1` helpers, and returns the first error.
     fn share(&self, most: usize, worker: Worker) -> Result<()> {
-        let Some(crew) = self.crew() else { return worker(&mut || true) };
-        let most_helpers = crew.size().min(self.most_threads) - 1;
+        let Some(helpers) = self.helpers() else { return worker(&mut || true) };
+        let most_helpers = helpers.size().min(self.most_threads) - 1;
         let first_error = Mutex::new(None);
         let has_failed = AtomicBool::new(false);
         let note = |outcome: Result<()>| {
@@ -234,27 +234,27 @@ impl<'a> Run<'a> {
         };
         let help = || note(worker(&mut || !has_failed.load(Relaxed)));
 
-        crew.pool.in_place_scope(|scope| {
+        helpers.pool.in_place_scope(|scope| {
             // Nothing is sent: the channel closes when the last helper has left.
             let (present, all_left) = mpsc::channel::<()>();
-            let mut vacancies = most - 1;
-            // Between its own tasks, this thread hires the helpers that have fallen idle.
+            let mut wanted = most - 1;
+            // Between its own tasks, this thread reserves the helpers that have fallen idle.
             note(worker(&mut || {
-                while vacancies > 0
-                    && let Some(of_run) = self.helpers.add_if_below(most_helpers)
-                    && let Some(of_crew) = crew.hire()
+                while wanted > 0
+                    && let Some(of_run) = self.busy.add_if_below(most_helpers)
+                    && let Some(of_process) = helpers.reserve()
                 {
-                    vacancies -= 1;
+                    wanted -= 1;
                     let present = present.clone();
                     scope.spawn(|_| {
                         help();
-                        drop((of_run, of_crew, present));
+                        drop((of_run, of_process, present));
                     });
                 }
                 !has_failed.load(Relaxed)
             }));
             drop(present);
-            crew.finish_own_jobs();
+            helpers.finish_own_jobs();
             // The scope would wait too, but with no turn for the watcher.
             while all_left.recv_timeout(WATCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
                 note(self.check());

@@ -43,7 +43,8 @@ pub(super) fn over_branches(points: &Points, history: &History, run: &Run) -> Re
     let lineage = Lineage::new(history, points.len(), run)?;
     let root = history.level(0).births[0].adult;
     let mut pending = vec![vec![lineage.branch(root.0)]];
-    let mut layout = Layout { points, leaves: Vec::new(), is_leaf: Vec::new(), extent: Vec::new() };
+    let mut preorder =
+        Preorder { points, leaves: Vec::new(), is_leaf: Vec::new(), extent: Vec::new() };
     let mut rows = Vec::new();
     while let Some(mut branches) = pending.pop() {
         run.check()?;
@@ -55,24 +56,24 @@ pub(super) fn over_branches(points: &Points, history: &History, run: &Run) -> Re
                     lineage.offspring_of(branch).iter().map(|child| lineage.branch(child.row)),
                 );
             }
-            layout.deal(&mut rows);
+            preorder.deal(&mut rows);
         } else if let [branch] = branches[..] {
             pending.push(lineage.open(branch));
         } else {
-            layout.is_leaf.push(false);
+            preorder.is_leaf.push(false);
             let half = branches.len() / 2;
-            layout.halve(&mut branches, half, |branch| branch.row);
+            preorder.halve(&mut branches, half, |branch| branch.row);
             pending.push(branches.split_off(half));
             pending.push(branches);
         }
     }
 
     // The leaves under each node. A left child with n leaves takes up 2n - 1 nodes.
-    let mut sizes = vec![1; layout.is_leaf.len()];
-    for node in (0..sizes.len()).rev().filter(|&node| !layout.is_leaf[node]) {
+    let mut sizes = vec![1; preorder.is_leaf.len()];
+    for node in (0..sizes.len()).rev().filter(|&node| !preorder.is_leaf[node]) {
         sizes[node] = sizes[node + 1] + sizes[node + 2 * sizes[node + 1] as usize];
     }
-    Tree::from_leaves(points, layout.leaves, &sizes)
+    Tree::from_leaves(points, preorder.leaves, &sizes)
 }
 
 impl Lineage {
@@ -128,14 +129,14 @@ impl Lineage {
 }
 
 /// The nodes so far, in preorder.
-struct Layout<'a> {
+struct Preorder<'a> {
     points: &'a Points<'a>,
     leaves: Vec<Ids>,
     is_leaf: Vec<bool>,
     extent: Vec<f64>,
 }
 
-impl Layout<'_> {
+impl Preorder<'_> {
     /// Halves the rows until they are leaves, all but one of them full.
     fn deal(&mut self, rows: &mut [u32]) {
         self.is_leaf.push(rows.len() <= LANES);

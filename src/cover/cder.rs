@@ -74,18 +74,18 @@ impl Cder {
                     continue;
                 }
                 let entropies = Entropies::around(adult, levels, labels, run)?;
-                let verdict = match (is_one_spot, is_last) {
-                    (false, _) => entropies.verdict(),
+                let decision = match (is_one_spot, is_last) {
+                    (false, _) => entropies.decision(),
                     // A spot waits for the last level, whose radius does not reach its neighbours.
-                    (true, false) => Verdict::FollowItself,
-                    (true, true) if entropies.own < 1.0 => Verdict::Select,
-                    (true, true) => Verdict::Abandon,
+                    (true, false) => Decision::FollowItself,
+                    (true, true) if entropies.own < 1.0 => Decision::Select,
+                    (true, true) => Decision::Abandon,
                 };
-                if verdict == Verdict::Select {
+                if decision == Decision::Select {
                     let own = entropies.own;
                     gaussians.extend(Gaussian::of_dominant_labels(cloud, &level, adult, own)?);
                 }
-                let followed = if options.parsimonious { verdict } else { Verdict::FollowAll };
+                let followed = if options.parsimonious { decision } else { Decision::FollowAll };
                 candidates.extend(followed.among(&level.successors(adult, run)?));
             }
             let Some(after) = after else { break };
@@ -166,7 +166,7 @@ struct Entropies {
 
 /// What to do with a candidate, and so which of its successors are candidates in the next level.
 #[derive(Clone, Copy, PartialEq)]
-enum Verdict {
+enum Decision {
     Select,
     FollowAll,
     FollowItself,
@@ -192,23 +192,23 @@ impl Entropies {
         Ok(Self { outer, own, inner })
     }
 
-    fn verdict(&self) -> Verdict {
+    fn decision(&self) -> Decision {
         let Self { outer, own, inner } = *self;
         if [outer, own, inner].contains(&1.0) {
-            Verdict::FollowAll
+            Decision::FollowAll
         } else if outer >= own && own >= inner {
-            Verdict::Select
+            Decision::Select
         } else if own >= outer && outer >= inner {
-            Verdict::FollowItself
+            Decision::FollowItself
         } else if outer >= own && inner >= own {
-            Verdict::FollowNewcomers
+            Decision::FollowNewcomers
         } else {
-            Verdict::Abandon
+            Decision::Abandon
         }
     }
 }
 
-impl Verdict {
+impl Decision {
     /// The successors to follow. The first of them is the adult itself.
     fn among(self, successors: &[usize]) -> &[usize] {
         match self {

@@ -30,7 +30,7 @@ index_type! {
     Rank
 }
 index_type! {
-    /// A point's position in the grower's copy of the cloud, where near points are near in memory.
+    /// A point's position in the builder's copy of the cloud, where neighbours are near in memory.
     Slot
 }
 index_type! {

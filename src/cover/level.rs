@@ -5,9 +5,9 @@ use std::sync::Arc;
 use once_cell::race::OnceBox;
 
 use super::cloud::entropy;
-use super::growth::Growth;
 use super::history::Record;
 use super::ids::Rank;
+use super::shared::SharedTree;
 use crate::base::error::{Result, ensure};
 use crate::base::run::Run;
 use crate::kernel::distance::distance;
@@ -27,7 +27,7 @@ pub enum Friends {
 
 /// A net of the cloud at one radius. Adults and points are named by their rows in the cloud.
 pub struct Level {
-    growth: Arc<Growth>,
+    shared: Arc<SharedTree>,
     exponent: usize,
     adults: OnceBox<Vec<usize>>,
     guardians: OnceBox<Vec<usize>>,
@@ -64,9 +64,9 @@ impl Groups {
 
 impl Level {
     /// A level that is in the history.
-    pub(super) fn new(growth: Arc<Growth>, exponent: usize) -> Self {
+    pub(super) fn new(shared: Arc<SharedTree>, exponent: usize) -> Self {
         let (adults, guardians, children, successors, adult_tree, elder_tree) = Default::default();
-        Self { growth, exponent, adults, guardians, children, successors, adult_tree, elder_tree }
+        Self { shared, exponent, adults, guardians, children, successors, adult_tree, elder_tree }
     }
 
     /// The level's number; the root's level is 0.
@@ -76,12 +76,12 @@ impl Level {
 
     /// Guardians lie within this distance, and adults are farther apart.
     pub fn radius(&self) -> f64 {
-        self.growth.radius(self.exponent)
+        self.shared.radius(self.exponent)
     }
 
     /// The distance within which adults are friends of this kind.
     pub fn reach(&self, kind: Friends) -> f64 {
-        let (radius, ratio) = (self.radius(), self.growth.options.ratio);
+        let (radius, ratio) = (self.radius(), self.shared.options.ratio);
         match kind {
             Friends::Type1 => radius * (2.0 + ratio),
             Friends::Type2 => radius * (2.0 + 2.0 * ratio),
@@ -96,18 +96,18 @@ impl Level {
 
     /// The adults in order of birth.
     pub fn adults(&self) -> &[usize] {
-        self.adults.get_or_init(|| Box::new(self.growth.history.adults(self.exponent))).as_slice()
+        self.adults.get_or_init(|| Box::new(self.shared.history.adults(self.exponent))).as_slice()
     }
 
     /// The guardian of each point.
     pub fn guardians(&self) -> &[usize] {
-        let find = || Box::new(self.growth.history.guardians(self.exponent));
+        let find = || Box::new(self.shared.history.guardians(self.exponent));
         self.guardians.get_or_init(find).as_slice()
     }
 
     /// Whether this row is an adult here.
     pub fn is_adult(&self, row: usize) -> bool {
-        self.growth.history.rank(row).index() < self.adult_count()
+        self.shared.history.rank(row).index() < self.adult_count()
     }
 
     /// The points that an adult guards, itself included, ascending.
@@ -117,7 +117,7 @@ impl Level {
     pub fn children(&self, adult: usize) -> Result<&[usize]> {
         let rank = self.rank(adult)?;
         let children = self.children.get_or_init(|| {
-            let by_guardian = |(row, &guardian)| (self.growth.history.rank(guardian), row);
+            let by_guardian = |(row, &guardian)| (self.shared.history.rank(guardian), row);
             let entries = self.guardians().iter().enumerate().map(by_guardian);
             Groups::new(self.adult_count(), entries).into()
         });
@@ -142,7 +142,7 @@ impl Level {
         self.rank(adult)?;
         let Some(before) = self.exponent.checked_sub(1) else { return Ok(Vec::new()) };
         let elders = self.search_tree(&self.elder_tree, before, run)?;
-        self.adults_near(adult, elders, self.growth.radius(before), run)
+        self.adults_near(adult, elders, self.shared.radius(before), run)
     }
 
     /// The adult's guardian in the level before; `None` in level 0.
@@ -161,11 +161,11 @@ impl Level {
     /// # Errors
     /// If the row is not an adult of this level, or the next level cannot be built.
     pub fn successors(&self, adult: usize, run: &Run) -> Result<Vec<usize>> {
-        let (rank, history) = (self.rank(adult)?, &self.growth.history);
+        let (rank, history) = (self.rank(adult)?, &self.shared.history);
         if self.record().is_final {
             return Ok(vec![adult]);
         }
-        self.growth.build_through(self.exponent + 1, run)?;
+        self.shared.build_through(self.exponent + 1, run)?;
         let newcomers = self.successors.get_or_init(|| {
             let births = history.level(self.exponent + 1).births.iter();
             let entries =
@@ -180,7 +180,7 @@ impl Level {
     /// # Errors
     /// If the row is not an adult of this level.
     pub fn label_weights(&self, adult: usize) -> Result<Vec<f64>> {
-        Ok(self.growth.cloud.label_weights(self.children(adult)?))
+        Ok(self.shared.cloud.label_weights(self.children(adult)?))
     }
 
     /// The entropy of [`Self::label_weights`]: 0 for one label alone, 1 for all in equal parts.
@@ -207,12 +207,12 @@ impl Level {
     pub fn check(&self, run: &Run) -> Result<()> {
         let (radius, exponent) = (self.radius(), self.exponent);
         let adults = Engine::Tree(self.search_tree(&self.adult_tree, exponent, run)?, None);
-        let nearest = search::nearest(adults, 1, Some(&self.growth.cloud.points), run)?.distances;
+        let nearest = search::nearest(adults, 1, Some(&self.shared.cloud.points), run)?.distances;
         for (row, &guardian) in self.guardians().iter().enumerate() {
             let gap = self.distance(row, guardian);
             let is_covered = self.guardians()[guardian] == guardian && gap <= radius;
             ensure!(is_covered, "level {exponent} does not cover point {row}");
-            let is_settled = !self.growth.options.exchange_teens || gap == nearest[[row, 0]];
+            let is_settled = !self.shared.options.exchange_teens || gap == nearest[[row, 0]];
             ensure!(is_settled, "in level {exponent}, point {row} has a nearer adult");
         }
         if self.adult_count() > 1 {
@@ -224,7 +224,7 @@ impl Level {
         for &adult in self.adults() {
             guarded += self.children(adult)?.len();
             if let Some(parent) = self.predecessor(adult)? {
-                let is_near = self.distance(adult, parent) <= self.growth.radius(exponent - 1);
+                let is_near = self.distance(adult, parent) <= self.shared.radius(exponent - 1);
                 ensure!(is_near, "in level {exponent}, adult {adult} is far from its predecessor");
             }
         }
@@ -234,17 +234,17 @@ impl Level {
     }
 
     fn record(&self) -> &Record {
-        self.growth.history.level(self.exponent)
+        self.shared.history.level(self.exponent)
     }
 
     fn distance(&self, a: usize, b: usize) -> f64 {
-        let points = &self.growth.cloud.points;
+        let points = &self.shared.cloud.points;
         distance(points.row(a), points.row(b))
     }
 
     fn rank(&self, adult: usize) -> Result<Rank> {
         ensure!(self.is_adult(adult), "point {adult} is not an adult of level {}", self.exponent);
-        Ok(self.growth.history.rank(adult))
+        Ok(self.shared.history.rank(adult))
     }
 
     /// A kd-tree over the adults of this level or an earlier one. It names them by rank.
@@ -255,13 +255,13 @@ impl Level {
         run: &Run,
     ) -> Result<&'a Tree> {
         cache.get_or_try_init(|| {
-            let adults = self.growth.cloud.points.select(self.growth.history.adults(exponent));
+            let adults = self.shared.cloud.points.select(self.shared.history.adults(exponent));
             Tree::kd(&adults, run).map(Box::new)
         })
     }
 
     fn adults_near(&self, row: usize, adults: &Tree, reach: f64, run: &Run) -> Result<Vec<usize>> {
-        let query = self.growth.cloud.points.select([row]);
+        let query = self.shared.cloud.points.select([row]);
         let ranks = search::within(Engine::Tree(adults, None), reach, Some(&query), run)?.indices;
         let mut rows: Vec<usize> = ranks.into_iter().map(|rank| self.adults()[rank]).collect();
         rows.sort_unstable();

@@ -17,20 +17,20 @@
 //! # Ok::<(), nearmass::Error>(())
 //! ```
 
-// To see how a level is built, start at `Grower::four_steps` in grow/mod.rs.
+// To see how a level is built, start at `LevelBuilder::four_steps` in grow/mod.rs.
 mod boxes;
 mod cder;
+mod claim;
 mod cloud;
 mod gaussian;
 mod grow;
-mod growth;
 mod history;
 mod ids;
 mod level;
 mod options;
 mod orphans;
+mod shared;
 mod tree;
-mod turn;
 
 pub use cder::{Cder, CderOptions};
 pub use cloud::PointCloud;

@@ -6,11 +6,11 @@ use ndarray::ArrayView2;
 use once_cell::race::OnceBox;
 
 use super::boxes;
+use super::claim::Claim;
 use super::cloud::PointCloud;
-use super::growth::Growth;
 use super::level::Level;
 use super::options::CoverOptions;
-use super::turn::Turn;
+use super::shared::SharedTree;
 use crate::base::error::{Result, ensure};
 use crate::base::points::Points;
 use crate::base::run::Run;
@@ -27,14 +27,14 @@ use crate::tree::Tree;
 /// again at the root, and so repeats their work.
 #[derive(Clone)]
 pub struct CoverTree {
-    growth: Arc<Growth>,
+    shared: Arc<SharedTree>,
     boxes: Arc<LazyBoxes>,
 }
 
 #[derive(Default)]
 struct LazyBoxes {
     tree: OnceBox<Arc<Tree>>,
-    turn: Turn,
+    turn: Claim,
 }
 
 impl CoverTree {
@@ -47,39 +47,39 @@ impl CoverTree {
         options: CoverOptions,
         run: &Run,
     ) -> Result<Self> {
-        let growth = Arc::new(Growth::new(cloud.into(), options, run)?);
-        Ok(Self { growth, boxes: Arc::default() })
+        let shared = Arc::new(SharedTree::new(cloud.into(), options, run)?);
+        Ok(Self { shared, boxes: Arc::default() })
     }
 
     /// The points with their labels and masses.
     pub fn cloud(&self) -> &Arc<PointCloud> {
-        &self.growth.cloud
+        &self.shared.cloud
     }
 
     /// How the tree is built.
     pub fn options(&self) -> CoverOptions {
-        self.growth.options
+        self.shared.options
     }
 
     /// The one adult of level 0.
     pub fn root(&self) -> usize {
-        self.growth.root.index()
+        self.shared.root.index()
     }
 
     /// The radius of a level.
     pub fn radius(&self, exponent: usize) -> f64 {
-        self.growth.radius(exponent)
+        self.shared.radius(exponent)
     }
 
     /// The number of adults in each level that is built so far.
     pub fn adult_counts(&self) -> Vec<usize> {
-        let history = &self.growth.history;
+        let history = &self.shared.history;
         history.through(history.depth() - 1).map(|level| level.adult_count()).collect()
     }
 
     /// The level at which each point became an adult; -1 for those that have not, so far.
     pub fn cohorts(&self) -> Vec<i64> {
-        let history = &self.growth.history;
+        let history = &self.shared.history;
         let mut cohorts = vec![-1; self.cloud().points.len()];
         for (level, exponent) in history.through(history.depth() - 1).zip(0..) {
             level.births.iter().for_each(|birth| cohorts[birth.adult.index()] = exponent);
@@ -92,8 +92,8 @@ impl CoverTree {
     /// # Errors
     /// As [`Self::level`].
     pub fn level_count(&self, run: &Run) -> Result<usize> {
-        self.growth.build_through(usize::MAX, run)?;
-        Ok(self.growth.history.depth())
+        self.shared.build_through(usize::MAX, run)?;
+        Ok(self.shared.history.depth())
     }
 
     /// The level with this exponent, or `None` past the final one.
@@ -102,9 +102,9 @@ impl CoverTree {
     /// If the ratio is so near 1 that this takes a million levels, memory runs short, or the run
     /// is cancelled.
     pub fn level(&self, exponent: usize, run: &Run) -> Result<Option<Level>> {
-        self.growth.build_through(exponent, run)?;
-        let exists = exponent < self.growth.history.depth();
-        Ok(exists.then(|| Level::new(self.growth.clone(), exponent)))
+        self.shared.build_through(exponent, run)?;
+        let exists = exponent < self.shared.history.depth();
+        Ok(exists.then(|| Level::new(self.shared.clone(), exponent)))
     }
 
     /// Every level in turn, each built as it is reached. An error of [`Self::level`] ends them.
@@ -170,12 +170,12 @@ impl CoverTree {
     pub(crate) fn hierarchy(&self, run: &Run) -> Result<Arc<Tree>> {
         let LazyBoxes { tree, turn } = &*self.boxes;
         let lay = |run: &Run| {
-            let boxes = boxes::over_branches(&self.cloud().points, &self.growth.history, run)?;
+            let boxes = boxes::over_branches(&self.cloud().points, &self.shared.history, run)?;
             tree.get_or_init(|| Box::new(Arc::new(boxes)));
             Ok(())
         };
         if tree.get().is_none() {
-            self.growth.build_through(usize::MAX, run)?;
+            self.shared.build_through(usize::MAX, run)?;
             turn.do_or_await(|| tree.get().is_some(), lay, run)?;
         }
         Ok(tree.get().expect("this thread or another has laid the boxes").clone())

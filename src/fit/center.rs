@@ -151,10 +151,10 @@ impl Family {
 
 /// The median of the positive squared DTM values; failing that the variance, or 1.
 fn typical_square(cloud: &mut dyn Cloud, q: usize, run: &Run) -> Result<f64> {
-    let census = cloud.census();
-    let count = if census.points <= FLOOR_FROM_ALL { census.points } else { FLOOR_SAMPLE };
-    let sample = points_of(cloud.sample(count, &mut Pcg64::seed_from_u64(0))?, census.dim);
-    let mut squares = cloud.squared_dtm(&sample, q.max(2).min(census.points), run)?;
+    let counts = cloud.counts();
+    let count = if counts.points <= FLOOR_FROM_ALL { counts.points } else { FLOOR_SAMPLE };
+    let sample = points_of(cloud.sample(count, &mut Pcg64::seed_from_u64(0))?, counts.dim);
+    let mut squares = cloud.squared_dtm(&sample, q.max(2).min(counts.points), run)?;
     squares.retain(|&square| square > 0.0);
     squares.sort_unstable_by(f64::total_cmp);
     if let len @ 1.. = squares.len() {

@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
 
 use super::cells::CellSums;
-use super::neighborhood::{Detail, Inquiry, Neighborhood};
+use super::neighbor_sums::{Detail, NeighborQuery, NeighborSums};
 use super::pieces::Pieces;
 use crate::base::error::Result;
 use crate::base::points::Points;
@@ -16,7 +16,7 @@ const NEIGHBORS_AT_ONCE: usize = 1 << 23;
 
 /// `unmarked <= points <= rows`.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Census {
+pub(super) struct Counts {
     pub dim: usize,
     /// One past the last row. A cloud in parts may lack some rows before it.
     pub rows: usize,
@@ -32,13 +32,13 @@ pub(super) struct Member {
 }
 
 pub(super) trait Cloud {
-    fn census(&self) -> Census;
+    fn counts(&self) -> Counts;
 
     /// The point in each of these rows, where there is one.
     fn look_up(&mut self, rows: &[usize]) -> Result<Vec<Option<Member>>>;
 
     /// One neighbourhood for each probe.
-    fn neighborhoods(&mut self, inquiry: Inquiry, run: &Run) -> Result<Vec<Neighborhood>>;
+    fn neighborhoods(&mut self, query: NeighborQuery, run: &Run) -> Result<Vec<NeighborSums>>;
 
     /// Gives each unmarked point to the piece of least power, and sums up the `keep` points of
     /// least power: the lower row at a tie.
@@ -46,7 +46,7 @@ pub(super) trait Cloud {
 
     /// About `count` points drawn uniformly, or all of them if they are not many more.
     fn sample(&mut self, count: usize, random: &mut Pcg64) -> Result<Vec<Member>> {
-        let Census { rows, points, .. } = self.census();
+        let Counts { rows, points, .. } = self.counts();
         let draws = (count as f64 * rows as f64 / points as f64) as usize;
         let drawn = if draws >= rows / 2 {
             (0..rows).collect()
@@ -72,7 +72,7 @@ pub(super) fn squared_dtm(
     let (dim, mut squares) = (places.dim(), Vec::with_capacity(places.len()));
     for batch in places.values().chunks(dim * NEIGHBORS_AT_ONCE.div_ceil(q + dim)) {
         let probes = Pieces::at(batch, dim);
-        let found = cloud.neighborhoods(Inquiry::new(&probes, q, Detail::Trace), run)?;
+        let found = cloud.neighborhoods(NeighborQuery::new(&probes, q, Detail::Trace), run)?;
         let each = found.iter().zip(batch.chunks_exact(dim));
         squares.extend(each.map(|(neighbors, place)| neighbors.mean_square_from(place)));
     }

@@ -28,12 +28,12 @@ pub struct EllipsoidsAt {
 impl Ellipsoids {
     /// The matrix Σ of each piece.
     pub fn covariances(&self) -> ArrayView3<'_, f64> {
-        self.parts().covariances.as_ref().expect("ellipsoids have covariances").view()
+        self.arrays().covariances.as_ref().expect("ellipsoids have covariances").view()
     }
 
     /// Whether the floor raised an eigenvalue of each piece; its weight then depends on the floor.
     pub fn floored(&self) -> &[bool] {
-        &self.parts().floored
+        &self.arrays().floored
     }
 
     /// Where the value is at most `level`. Ellipsoids that are not yet born are left out.

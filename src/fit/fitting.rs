@@ -11,9 +11,9 @@ use super::balls::Balls;
 use super::center::{Center, Family};
 use super::cloud::{Cloud, points_of};
 use super::ellipsoids::Ellipsoids;
-use super::held::Held;
+use super::in_memory::InMemory;
 use super::iteration::{Iteration, Outcome};
-use super::model::{Model, Parts, Sizes};
+use super::model::{Model, ModelArrays, Sizes};
 use super::pieces::Kind;
 use super::settings::{Fit, Init};
 use super::spread::{FitRequest, Spread};
@@ -21,7 +21,7 @@ use super::start;
 use crate::base::error::{Error, Result, ensure};
 use crate::base::points::{Points, matrix};
 use crate::base::run::Run;
-use crate::measure::{DEFAULT_Q, Keep, outliers};
+use crate::measure::{Keep, outliers};
 
 impl Fit<'_> {
     /// Fits the trimmed k-PDTM.
@@ -46,7 +46,7 @@ impl Fit<'_> {
     /// If the points are none or not finite, a setting is out of range for them, a power
     /// overflows, memory is short or the run is cancelled.
     pub fn model(&self, kind: Kind, points: ArrayView2<f64>, run: &Run) -> Result<Model> {
-        let mut cloud = self.hold(kind, Points::cloud(points, run)?, run)?;
+        let mut cloud = self.index(kind, Points::cloud(points, run)?, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
         let Iteration { family, k, q, keep, .. } = iteration;
@@ -89,8 +89,8 @@ impl Fit<'_> {
         run: &Run,
     ) -> Result<Model> {
         let mut cloud = Spread::survey(parts, self.keep == Keep::Auto, &mut exchange)?;
-        let census = cloud.census();
-        self.check(kind, census.points, census.dim, run)?;
+        let counts = cloud.counts();
+        self.check(kind, counts.points, counts.dim, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
         let Iteration { family, k, q, .. } = iteration;
@@ -118,7 +118,7 @@ impl Fit<'_> {
             return Err(Error::Invalid(fault.into()));
         };
         let fit = self.keep(Keep::Count(largest));
-        let mut cloud = fit.hold(kind, points, run)?;
+        let mut cloud = fit.index(kind, points, run)?;
         let mut iteration = fit.iteration(kind, &mut cloud, run)?;
 
         let mut order: Vec<usize> = (0..counts.len()).collect();
@@ -136,14 +136,14 @@ impl Fit<'_> {
         Ok(costs)
     }
 
-    fn hold<'p>(&self, kind: Kind, points: Points<'p>, run: &Run) -> Result<Held<'p>> {
+    fn index<'p>(&self, kind: Kind, points: Points<'p>, run: &Run) -> Result<InMemory<'p>> {
         let (len, dim) = (points.len(), points.dim());
         self.check(kind, len, dim, run)?;
         let marks = match self.keep {
-            Keep::Auto => Some(outliers(points.view(), DEFAULT_Q, Keep::Auto, run)?.is_outlier),
+            Keep::Auto => Some(outliers(points.view(), None, Keep::Auto, run)?.is_outlier),
             _ => None,
         };
-        Held::new(points, marks, self.sizes(kind, len, dim).k, run)
+        InMemory::new(points, marks, self.sizes(kind, len, dim).k, run)
     }
 
     fn iteration<'i>(
@@ -152,10 +152,10 @@ impl Fit<'_> {
         cloud: &'i mut dyn Cloud,
         run: &'i Run,
     ) -> Result<Iteration<'i>> {
-        let census = cloud.census();
-        let keep = self.keep.count(census.points)?.unwrap_or(census.unmarked);
+        let counts = cloud.counts();
+        let keep = self.keep.count(counts.points)?.unwrap_or(counts.unmarked);
         ensure!(keep > 0, "every point is an outlier: give keep as a count or a share");
-        let Sizes { k, q } = self.sizes(kind, keep, census.dim);
+        let Sizes { k, q } = self.sizes(kind, keep, counts.dim);
         let family = Family::new(kind, cloud, q, run)?;
         let (stop, random) = (self.stop, Pcg64::seed_from_u64(self.seed));
         let refill_passes = if let Init::Auto = self.init { stop.planned_passes() / 2 } else { 0 };
@@ -167,7 +167,7 @@ impl Fit<'_> {
         let starts = if let Init::Centers(_) = self.init { 1 } else { self.n_init };
         let stage =
             iteration.run.stage("fitting", starts.saturating_mul(self.stop.planned_passes()));
-        let form = iteration.family.first_form(iteration.cloud.census().dim)?;
+        let form = iteration.family.first_form(iteration.cloud.counts().dim)?;
         let mut best: Option<Outcome> = None;
         let mut dense_pool = None;
         for start in 0..starts {
@@ -194,9 +194,9 @@ impl Fit<'_> {
         match self.init {
             Init::Centers(centers) => Ok(Points::checked("init", centers, run)?.into_owned()),
             Init::Random => {
-                let census = cloud.census();
-                let rows = index::sample(random, census.rows, k).into_vec();
-                Ok(points_of(cloud.look_up(&rows)?.into_iter().flatten(), census.dim))
+                let counts = cloud.counts();
+                let rows = index::sample(random, counts.rows, k).into_vec();
+                Ok(points_of(cloud.look_up(&rows)?.into_iter().flatten(), counts.dim))
             }
             Init::Auto => {
                 let pool = match dense_pool {
@@ -226,7 +226,7 @@ fn model_of(outcome: &Outcome, family: Family, labels: Vec<i64>) -> Result<Model
         let entries = learned().flatten().flat_map(|form| form.matrix.iter().copied()).collect();
         Array3::from_shape_vec((centers.len(), dim, dim), entries).expect("matrices are whole")
     });
-    Model::from_parts(Parts {
+    Model::from_arrays(ModelArrays {
         centers: matrix(places, dim),
         means: matrix(pieces.means, dim),
         weights: pieces.weights,

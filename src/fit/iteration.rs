@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 use super::cells::Cell;
 use super::center::{Center, Family, Form, Piece};
 use super::cloud::Cloud;
-use super::neighborhood::{Detail, Inquiry, Neighborhood};
+use super::neighbor_sums::{Detail, NeighborQuery, NeighborSums};
 use super::pieces::Pieces;
 use super::start;
 use super::stop::{Stop, Trend};
@@ -121,15 +121,15 @@ impl Iteration<'_> {
         &mut self,
         searches: impl Iterator<Item = (&'c [f64], &'c Center)>,
         detail: Detail,
-    ) -> Result<Vec<Neighborhood>> {
-        let mut probes = Pieces::new(self.family.kind(), self.cloud.census().dim);
+    ) -> Result<Vec<NeighborSums>> {
+        let mut probes = Pieces::new(self.family.kind(), self.cloud.counts().dim);
         let mut earlier = Vec::new();
         for (place, center) in searches {
             probes.push(place, 0.0, center.form.whitening());
             earlier.push(&center.neighbors[..]);
         }
-        let inquiry = Inquiry { probes: &probes, q: self.q, detail, earlier: &earlier };
-        self.cloud.neighborhoods(inquiry, self.run)
+        let query = NeighborQuery { probes: &probes, q: self.q, detail, earlier: &earlier };
+        self.cloud.neighborhoods(query, self.run)
     }
 
     /// Replacements for deleted centres, each with the next form of its point's cell.

@@ -5,9 +5,9 @@
 
 use super::assignment::Assignment;
 use super::boxed;
-use super::neighborhood::{Inquiry, Neighborhood};
+use super::neighbor_sums::{NeighborQuery, NeighborSums};
 use super::pieces::Pieces;
-use super::sweep::{self, Sketch, Survey};
+use super::sweep::{self, Sketch, VerletList};
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::Run;
@@ -28,7 +28,7 @@ pub(super) enum Layout {
     /// A kd-tree, whose boxes rule out most pieces.
     Boxed(Box<Index>),
     /// Rows as they come, in float32 too: every piece meets every point, but cheaply.
-    Swept(Sketch, Option<Box<Survey>>),
+    Swept(Sketch, Option<Box<VerletList>>),
 }
 
 impl Layout {
@@ -80,14 +80,14 @@ impl Layout {
     pub fn neighborhoods(
         &mut self,
         points: &Points,
-        inquiry: Inquiry,
+        query: NeighborQuery,
         run: &Run,
-    ) -> Result<Vec<Neighborhood>> {
+    ) -> Result<Vec<NeighborSums>> {
         match self {
-            _ if inquiry.probes.len() == 0 => Ok(Vec::new()),
-            Self::Boxed(index) => boxed::neighborhoods(index, points, inquiry, run),
-            Self::Swept(sketch, survey) => {
-                sweep::neighborhoods(sketch, survey, points, inquiry, run)
+            _ if query.probes.len() == 0 => Ok(Vec::new()),
+            Self::Boxed(index) => boxed::neighborhoods(index, points, query, run),
+            Self::Swept(sketch, verlet_list) => {
+                sweep::neighborhoods(sketch, verlet_list, points, query, run)
             }
         }
     }

@@ -4,7 +4,7 @@
 //! |---|---|
 //! | the algorithm | `iteration`, then `center`, `start` and `stop` |
 //! | what it asks of the points | `cloud` |
-//! | how points in memory answer | `held`, by `boxed` in few dimensions and `sweep` in many |
+//! | how points in memory answer | `in_memory`, by `boxed` in few dimensions and `sweep` in many |
 //! | how points on many machines answer | `spread` |
 
 mod assignment;
@@ -15,11 +15,11 @@ mod center;
 mod cloud;
 mod ellipsoids;
 mod fitting;
-mod held;
+mod in_memory;
 mod iteration;
 mod layout;
 mod model;
-mod neighborhood;
+mod neighbor_sums;
 mod pieces;
 mod seeder;
 mod settings;
@@ -31,7 +31,7 @@ mod sweep;
 
 pub use balls::{Balls, BallsAt};
 pub use ellipsoids::{Ellipsoids, EllipsoidsAt};
-pub use model::{Model, Parts, Sizes};
+pub use model::{Model, ModelArrays, Sizes};
 pub use pieces::Kind;
 pub use settings::{Fit, Init};
 pub use spread::{FitPart, FitRequest};

@@ -12,7 +12,7 @@ use crate::base::run::{Run, ranges};
 
 /// All that a model consists of, as plain arrays to store in any format.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Parts {
+pub struct ModelArrays {
     /// The centres, whose neighbourhoods give the pieces.
     pub centers: Array2<f64>,
     /// The mean of each neighbourhood: the middle of its piece.
@@ -27,7 +27,7 @@ pub struct Parts {
     pub labels: Vec<i64>,
     /// The mean power of the kept points.
     pub cost: f64,
-    /// The largest value among the kept points. Models of 0.1.0 may hold infinity.
+    /// The largest value among the kept points. A stored model may hold infinity.
     pub threshold: f64,
     /// The passes that were made.
     pub n_iter: usize,
@@ -47,10 +47,10 @@ pub struct Sizes {
 /// A fitted k-PDTM or k-PLM. [`Balls`](crate::Balls) and [`Ellipsoids`](crate::Ellipsoids) add
 /// what only one of them has.
 ///
-/// Two models are equal if their parts are.
+/// Two models are equal if their arrays are.
 #[derive(Debug, Clone)]
 pub struct Model {
-    parts: Parts,
+    arrays: ModelArrays,
     sizes: Option<Sizes>,
     pieces: Pieces,
     /// The axes of each ellipsoid.
@@ -59,47 +59,47 @@ pub struct Model {
 
 impl PartialEq for Model {
     fn eq(&self, other: &Self) -> bool {
-        self.parts == other.parts
+        self.arrays == other.arrays
     }
 }
 
 impl Model {
-    /// Checks stored parts, and makes the model that gave them.
+    /// Checks stored arrays, and makes the model that gave them.
     ///
     /// # Errors
     /// If the shapes disagree, a number is out of range, or a matrix is not a covariance.
-    pub fn from_parts(parts: Parts) -> Result<Self> {
+    pub fn from_arrays(arrays: ModelArrays) -> Result<Self> {
         let run = Run::new().threads(1);
-        let means = Points::checked("means", parts.means.view(), &run)?;
+        let means = Points::checked("means", arrays.means.view(), &run)?;
         let (count, dim) = (means.len(), means.dim());
         ensure!(count > 0, "a model needs at least one piece");
-        let centers = Points::in_dimension("centers", parts.centers.view(), dim, &run)?.len();
+        let centers = Points::in_dimension("centers", arrays.centers.view(), dim, &run)?.len();
         for (name, len) in [
             ("centers", centers),
-            ("weights", parts.weights.len()),
-            ("floored", parts.floored.len()),
+            ("weights", arrays.weights.len()),
+            ("floored", arrays.floored.len()),
         ] {
             ensure!(
                 len == count,
                 "{name} must have one entry for each of the {count} pieces, got {len}"
             );
         }
-        let least_weight = if parts.covariances.is_some() { -1e298 } else { 0.0 };
+        let least_weight = if arrays.covariances.is_some() { -1e298 } else { 0.0 };
         ensure!(
-            parts.weights.iter().all(|weight| (least_weight..=1e298).contains(weight)),
+            arrays.weights.iter().all(|weight| (least_weight..=1e298).contains(weight)),
             "weights must be finite, and variances must not be negative"
         );
         ensure!(
-            parts.labels.iter().all(|label| (-1..count as i64).contains(label)),
+            arrays.labels.iter().all(|label| (-1..count as i64).contains(label)),
             "labels must be between -1 and {}",
             count - 1
         );
         ensure!(
-            parts.cost.is_finite() && !parts.threshold.is_nan(),
+            arrays.cost.is_finite() && !arrays.threshold.is_nan(),
             "cost and threshold must be numbers"
         );
 
-        let (axes, shapes) = match &parts.covariances {
+        let (axes, shapes) = match &arrays.covariances {
             None => (Vec::new(), Shapes::Round),
             Some(covariances) => {
                 let axes = checked_axes(covariances, count, dim)?;
@@ -107,12 +107,12 @@ impl Model {
                 (axes, Shapes::Stretched(maps))
             }
         };
-        let (means, weights) = (means.values().to_vec(), parts.weights.clone());
+        let (means, weights) = (means.values().to_vec(), arrays.weights.clone());
         let pieces = Pieces { dim, means, weights, shapes };
-        Ok(Self { parts, sizes: None, pieces, axes })
+        Ok(Self { arrays, sizes: None, pieces, axes })
     }
 
-    /// Records the sizes of the fit that gave the parts.
+    /// Records the sizes of the fit that gave the arrays.
     ///
     /// # Errors
     /// If `k` is below the number of pieces, or `q` is 0.
@@ -123,14 +123,14 @@ impl Model {
         Ok(Self { sizes: Some(sizes), ..self })
     }
 
-    /// The sizes of the fit; `None` for a model that was made from parts alone.
+    /// The sizes of the fit; `None` for a model that was made from arrays alone.
     pub fn sizes(&self) -> Option<Sizes> {
         self.sizes
     }
 
     /// All that the model consists of.
-    pub fn parts(&self) -> &Parts {
-        &self.parts
+    pub fn arrays(&self) -> &ModelArrays {
+        &self.arrays
     }
 
     /// Which of the two models this is.
@@ -140,22 +140,22 @@ impl Model {
 
     /// The middle of each piece.
     pub fn means(&self) -> ArrayView2<'_, f64> {
-        self.parts.means.view()
+        self.arrays.means.view()
     }
 
     /// The power at the middle of each piece.
     pub fn weights(&self) -> &[f64] {
-        &self.parts.weights
+        &self.arrays.weights
     }
 
     /// The cell of each fitted point, or -1 where it was trimmed.
     pub fn labels(&self) -> &[i64] {
-        &self.parts.labels
+        &self.arrays.labels
     }
 
     /// The mean power of the kept points.
     pub fn cost(&self) -> f64 {
-        self.parts.cost
+        self.arrays.cost
     }
 
     /// The function's value at each query.
@@ -172,11 +172,9 @@ impl Model {
     /// # Errors
     /// As for [`Model::values`].
     pub fn predict(&self, queries: ArrayView2<f64>, run: &Run) -> Result<Vec<i64>> {
-        self.map_queries(
-            queries,
-            run,
-            |value, piece| if value > self.parts.threshold { -1 } else { piece.into() },
-        )
+        self.map_queries(queries, run, |value, piece| {
+            if value > self.arrays.threshold { -1 } else { piece.into() }
+        })
     }
 
     /// Whether the value at each query is at most `level`.
@@ -194,7 +192,7 @@ impl Model {
         run: &Run,
         each: impl Fn(f64, u32) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let queries = Points::queries(queries, self.parts.means.ncols(), run)?;
+        let queries = Points::queries(queries, self.arrays.means.ncols(), run)?;
         let mut results = zeroed(queries.len())?;
         if queries.len() == 0 {
             return Ok(results);

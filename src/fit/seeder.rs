@@ -7,7 +7,7 @@ use rand_pcg::Pcg64;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::Run;
-use crate::kernel::distance::Space;
+use crate::kernel::distance::{Space, square_to_box};
 use crate::kernel::{Block, LANES, UNBOUNDED, load, splat};
 use crate::tree::Tree;
 
@@ -79,13 +79,7 @@ impl Seeder {
     }
 
     fn add_below(&mut self, node: usize, center: &[f64], run: &Run) {
-        let gaps = self
-            .tree
-            .sides(node)
-            .iter()
-            .zip(center)
-            .map(|(&[low, high], &x)| (low - x).max(x - high).max(0.0));
-        if gaps.map(|gap| gap * gap).sum::<f64>() >= self.maxima[node] {
+        if square_to_box(center, self.tree.sides(node)) >= self.maxima[node] {
             return;
         }
         let leaves = self.tree.node(node).leaves();

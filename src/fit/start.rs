@@ -26,11 +26,11 @@ pub(super) fn pool(
     k: usize,
     random: &mut Pcg64,
 ) -> Result<Points<'static>> {
-    let census = cloud.census();
-    let per_kept = (census.points as f64 / keep as f64).min(MOST_PER_KEPT);
+    let counts = cloud.counts();
+    let per_kept = (counts.points as f64 / keep as f64).min(MOST_PER_KEPT);
     let count = (LEAST_SAMPLE + SAMPLE_PER_CENTER * k) as f64 * per_kept;
     let members = cloud.sample(count as usize, random)?;
-    Ok(points_of(members.into_iter().filter(|member| !member.is_marked), census.dim))
+    Ok(points_of(members.into_iter().filter(|member| !member.is_marked), counts.dim))
 }
 
 /// The points of lowest DTM in a pool: the share that the fit keeps, and at least `k`.
@@ -41,7 +41,7 @@ pub(super) fn dense_pool(
     run: &Run,
 ) -> Result<Points<'static>> {
     let pool = pool(cloud, keep, k, random)?;
-    let share = keep as f64 / cloud.census().unmarked as f64;
+    let share = keep as f64 / cloud.counts().unmarked as f64;
     let count = k.max((share * pool.len() as f64).round() as usize);
     if count >= pool.len() {
         return Ok(pool);

@@ -15,6 +15,24 @@ pub(crate) fn distance(a: &[f64], b: &[f64]) -> f64 {
     square(a, b).sqrt()
 }
 
+/// Unlike `f64::max`, which must allow for NaN, this is one instruction.
+#[inline(always)]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+/// Along each axis, from a point to a box that is given as `[low, high]` for each.
+#[inline(always)]
+pub(crate) fn gaps_to_box(point: &[f64], sides: &[[f64; 2]]) -> impl Iterator<Item = f64> {
+    point.iter().zip(sides).map(|(x, [low, high])| larger(larger(low - x, x - high), 0.0))
+}
+
+/// At most the square to any point in the box, rounding included.
+#[inline(always)]
+pub(crate) fn square_to_box(point: &[f64], sides: &[[f64; 2]]) -> f64 {
+    gaps_to_box(point, sides).fold(0.0, |sum, gap| sum + gap * gap)
+}
+
 /// From a point to up to eight long rows. The terms are made along each row, where vectors can
 /// make them, and then the eight sums run side by side.
 #[inline(always)]
@@ -154,14 +172,9 @@ impl<'a, const D: usize> Space<'a, D> {
     #[inline(always)]
     pub fn box_range(self, point: &[f64], sides: &[[f64; 2]]) -> [f64; 2] {
         debug_assert!(self.periods.is_none());
-        // Unlike `f64::max`, this is one instruction.
-        let larger = |a: f64, b: f64| if a > b { a } else { b };
-        let (mut nearest, mut farthest) = (0.0, 0.0);
-        for (x, [low, high]) in point[..self.dim()].iter().zip(&sides[..self.dim()]) {
-            let (gap, span) = (larger(larger(low - x, x - high), 0.0), larger(x - low, high - x));
-            (nearest, farthest) = (nearest + gap * gap, farthest + span * span);
-        }
-        [nearest, farthest]
+        let (point, sides) = (&point[..self.dim()], &sides[..self.dim()]);
+        let spans = point.iter().zip(sides).map(|(x, [low, high])| larger(x - low, high - x));
+        [square_to_box(point, sides), spans.fold(0.0, |sum, span| sum + span * span)]
     }
 
     /// From eight queries to the nearest place in a box, given as `[low, high]` for each axis.

@@ -6,14 +6,14 @@ use fearless_simd::{Simd, dispatch};
 use ndarray::{Array2, ArrayView1, ArrayView2};
 
 use super::covariance::{eigen, second_moments};
-use super::neighborhoods::{Neighborhood, Neighborhoods, usable_q};
+use super::neighborhoods::{Neighborhoods, in_row_order, usable_q};
 use crate::base::algebra::{Axes, MAX_COVARIANCE_DIMENSION, mean, overflow, scatter};
 use crate::base::error::{Result, check_count, ensure};
 use crate::base::memory::{Scatter, check_fits, zeroed};
 use crate::base::points::{Points, VALUES_PER_TASK, matrix};
 use crate::base::run::Run;
 use crate::kernel::{LANES, splat};
-use crate::search::{Index, Method};
+use crate::search::{Found, Index, Method};
 
 /// What [`local_geometry`] returns: one row for each query.
 ///
@@ -57,6 +57,7 @@ impl LocalGeometry {
 
 /// The shape of the `q` points nearest to each query, or to each point.
 ///
+/// Without a `q` it is [`DEFAULT_Q`](crate::DEFAULT_Q), or all the points of a smaller cloud.
 /// A normal faces the `viewpoint` from its query. Without one, its last coordinate that is not
 /// zero is positive.
 ///
@@ -74,14 +75,14 @@ impl LocalGeometry {
 /// 512, if `q` is not between 1 and the number of points, or if the run is cancelled.
 pub fn local_geometry(
     points: ArrayView2<f64>,
-    q: usize,
+    q: impl Into<Option<usize>>,
     queries: Option<ArrayView2<f64>>,
     viewpoint: Option<&[f64]>,
     run: &Run,
 ) -> Result<LocalGeometry> {
     let points = Points::cloud(points, run)?;
     let dim = points.dim();
-    let q = usable_q(q, points.len())?;
+    let q = usable_q(q.into(), points.len())?;
     check_count("the dimension", dim, MAX_COVARIANCE_DIMENSION, "the limit for covariances")?;
     if let Some(viewpoint) = viewpoint {
         ensure!(
@@ -121,7 +122,7 @@ fn tabulate(
     pass: &Neighborhoods,
     dim: usize,
     run: &Run,
-    reducer: impl Fn(Neighborhood, &[Scatter; 3]) + Sync,
+    reducer: impl Fn(Found, &[Scatter; 3]) + Sync,
 ) -> Result<Tables> {
     let table = || zeroed::<f64>(pass.query_count() * dim);
     let mut tables = [table()?, table()?, table()?];
@@ -133,7 +134,7 @@ fn tabulate(
 fn axes(points: &Points, pass: &Neighborhoods, run: &Run) -> Result<Tables> {
     let (dim, has_overflowed) = (points.dim(), AtomicBool::new(false));
     let tables = tabulate(pass, dim, run, |near, [means, eigenvalues, normals]| {
-        let neighbors = near.in_row_order(points);
+        let neighbors = in_row_order(near.rows, points);
         let mean = mean(neighbors.iter().copied());
         let Ok(axes) = Axes::of(&scatter(neighbors, &mean, near.rows.len() as f64), dim) else {
             return has_overflowed.store(true, Relaxed);

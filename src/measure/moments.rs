@@ -2,7 +2,7 @@
 
 use ndarray::{Array2, ArrayView2};
 
-use super::neighborhoods::Neighborhoods;
+use super::neighborhoods::{Neighborhoods, in_row_order};
 use crate::base::algebra::mean;
 use crate::base::error::{Result, check_count};
 use crate::base::memory::{Scatter, zeroed};
@@ -51,7 +51,7 @@ pub(crate) fn moments_in(
     let mean_rows = Scatter::new(&mut means).rows_of(dim);
     let variance_rows = Scatter::new(&mut variances);
     pass.fill(&[&mean_rows, &variance_rows], run, |near| {
-        let neighbors = near.in_row_order(points);
+        let neighbors = in_row_order(near.rows, points);
         let mean = mean(neighbors.iter().copied());
         let squares = neighbors.iter().map(|neighbor| square(neighbor, &mean));
         variance_rows.set(near.query, squares.sum::<f64>() / q as f64);

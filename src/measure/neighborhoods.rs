@@ -8,14 +8,13 @@ use crate::base::points::Points;
 use crate::base::run::Run;
 use crate::search::{Found, Index, Search, Want};
 
-/// The number of neighbours for noise and normals. With this `q`, and no other, a
-/// cloud of fewer points uses what it has.
+/// The number of neighbours for noise and normals where none is given, if the cloud has so many.
 pub const DEFAULT_Q: usize = 20;
 
-/// The checked `q` for a cloud of `len` finite points.
-pub(crate) fn usable_q(q: usize, len: usize) -> Result<usize> {
+/// The given `q`, checked against a cloud of `len` finite points, or else the default.
+pub(crate) fn usable_q(q: Option<usize>, len: usize) -> Result<usize> {
     ensure!(len > 0, "X is empty or has no finite row: it needs at least one finite point");
-    let q = if q == DEFAULT_Q { q.min(len) } else { q };
+    let q = q.unwrap_or(DEFAULT_Q.min(len));
     check_count("q", q, len, "the number of finite points").map(|()| q)
 }
 
@@ -27,7 +26,7 @@ pub struct Neighborhood<'a> {
     /// The Euclidean distances. Under another metric they are chords of the unit sphere.
     pub distances: &'a [f64],
     /// The rows of the cloud at those distances.
-    pub rows: &'a [u32],
+    pub rows: &'a [usize],
 }
 
 /// The `q` nearest points of every query, for measures that need no table of all of them.
@@ -84,12 +83,15 @@ impl<'a> Neighborhoods<'a> {
         reducer: impl Fn(Neighborhood) -> T + Sync,
     ) -> Result<Vec<T>> {
         let search = self.search(Want::Nearest(self.q), run)?;
-        let batches = search.gather(run, |batch: &mut Vec<(usize, T)>, found| {
-            batch.push((found.row, reducer(neighborhood(found))));
+        let batches = search.gather(run, |(batch, rows): &mut (Vec<_>, Vec<_>), found| {
+            rows.clear();
+            rows.extend(found.rows.iter().map(|&row| row as usize));
+            let near = Neighborhood { query: found.query, distances: found.values, rows };
+            batch.push((found.query, reducer(near)));
             Ok(())
         })?;
         let mut values: Vec<Option<T>> = (0..self.query_count()).map(|_| None).collect();
-        for (query, value) in batches.into_iter().flatten() {
+        for (query, value) in batches.into_iter().flat_map(|(batch, _)| batch) {
             values[query] = Some(value);
         }
         Ok(values.into_iter().flatten().collect())
@@ -101,10 +103,10 @@ impl<'a> Neighborhoods<'a> {
         &self,
         outputs: &[&Scatter],
         run: &Run,
-        reducer: impl Fn(Neighborhood) + Sync,
+        reducer: impl Fn(Found) + Sync,
     ) -> Result<()> {
         let search = self.search(Want::Nearest(self.q), run)?;
-        search.fill(outputs, run, |found| reducer(neighborhood(found)))
+        search.fill(outputs, run, reducer)
     }
 
     /// [`Self::fill`] for a reducer that needs only the query's row and its squared distances, in
@@ -116,7 +118,7 @@ impl<'a> Neighborhoods<'a> {
         reducer: impl Fn(usize, &[f64]) + Sync,
     ) -> Result<()> {
         let search = self.search(Want::Squares(self.q), run)?;
-        search.fill(outputs, run, |found| reducer(found.row, found.values))
+        search.fill(outputs, run, |found| reducer(found.query, found.values))
     }
 
     fn search(&self, want: Want, run: &Run) -> Result<Search<'_>> {
@@ -125,16 +127,10 @@ impl<'a> Neighborhoods<'a> {
     }
 }
 
-fn neighborhood(found: Found) -> Neighborhood {
-    Neighborhood { query: found.row, distances: found.values, rows: found.ids }
-}
-
-impl Neighborhood<'_> {
-    /// The coordinates of the neighbours by ascending row. Sums in this order depend on the set
-    /// alone, so equal neighbourhoods give equal bits; otherwise a fit could cycle.
-    pub(crate) fn in_row_order<'p>(self, points: &'p Points) -> Vec<&'p [f64]> {
-        let mut rows = self.rows.to_vec();
-        rows.sort_unstable();
-        rows.iter().map(|&row| points.row(row as usize)).collect()
-    }
+/// The coordinates of the neighbours by ascending row. Sums in this order depend on the set
+/// alone, so equal neighbourhoods give equal bits; otherwise a fit could cycle.
+pub(super) fn in_row_order<'p>(rows: &[u32], points: &'p Points) -> Vec<&'p [f64]> {
+    let mut rows = rows.to_vec();
+    rows.sort_unstable();
+    rows.iter().map(|&row| points.row(row as usize)).collect()
 }

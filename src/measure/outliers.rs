@@ -86,7 +86,11 @@ pub struct Outliers {
 ///
 /// # Errors
 /// As [`Marking::apply`].
-pub fn outlier_scores(points: ArrayView2<f64>, q: usize, run: &Run) -> Result<Vec<f64>> {
+pub fn outlier_scores(
+    points: ArrayView2<f64>,
+    q: impl Into<Option<usize>>,
+    run: &Run,
+) -> Result<Vec<f64>> {
     Ok(Marking::new(q).apply(points, run)?.scores)
 }
 
@@ -94,7 +98,12 @@ pub fn outlier_scores(points: ArrayView2<f64>, q: usize, run: &Run) -> Result<Ve
 ///
 /// # Errors
 /// As [`Marking::apply`].
-pub fn outliers(points: ArrayView2<f64>, q: usize, keep: Keep, run: &Run) -> Result<Outliers> {
+pub fn outliers(
+    points: ArrayView2<f64>,
+    q: impl Into<Option<usize>>,
+    keep: Keep,
+    run: &Run,
+) -> Result<Outliers> {
     Marking::new(q).keep(keep).apply(points, run)
 }
 
@@ -110,7 +119,7 @@ pub fn outliers(points: ArrayView2<f64>, q: usize, keep: Keep, run: &Run) -> Res
 /// ```
 #[derive(Debug, Clone, Copy)]
 pub struct Marking {
-    q: usize,
+    q: Option<usize>,
     keep: Keep,
     threshold: Option<f64>,
     score: Score,
@@ -118,10 +127,11 @@ pub struct Marking {
 }
 
 impl Marking {
-    /// From `q` neighbours. By default, the points whose [`Score::Local`] is above 1.
-    pub fn new(q: usize) -> Self {
+    /// From `q` neighbours. With `None` that is [`DEFAULT_Q`](crate::DEFAULT_Q), or all the points
+    /// of a smaller cloud. By default, it marks the points whose [`Score::Local`] is above 1.
+    pub fn new(q: impl Into<Option<usize>>) -> Self {
         Self {
-            q,
+            q: q.into(),
             keep: Keep::Auto,
             threshold: None,
             score: Score::Local,

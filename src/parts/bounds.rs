@@ -2,33 +2,25 @@
 
 use ndarray::ArrayView2;
 
+use crate::kernel::distance::square_to_box;
+
 /// Widens a ball against rounding.
 const MARGIN: f64 = 1.0 + 1e-9;
 
 /// The least and the greatest coordinate along each axis.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Bounds {
-    /// The lowest corner.
-    pub low: Vec<f64>,
-    /// The highest corner.
-    pub high: Vec<f64>,
-}
+pub struct Bounds(pub Vec<[f64; 2]>);
 
 impl Bounds {
     /// The smallest box that holds the rows of `points`.
     pub fn of(points: ArrayView2<f64>) -> Self {
-        let ends = |start: f64, further: fn(f64, f64) -> f64| {
-            let end_of_axis = |axis| points.column(axis).fold(start, |end, &x| further(end, x));
-            (0..points.ncols()).map(end_of_axis).collect()
-        };
-        Self { low: ends(f64::INFINITY, f64::min), high: ends(f64::NEG_INFINITY, f64::max) }
+        let widen = |[low, high]: [f64; 2], &x: &f64| [low.min(x), high.max(x)];
+        let side = |axis| points.column(axis).fold([f64::INFINITY, f64::NEG_INFINITY], widen);
+        Self((0..points.ncols()).map(side).collect())
     }
 
     /// Whether the box may hold a point of the closed ball.
     pub(super) fn meets(&self, center: &[f64], radius: f64) -> bool {
-        let sides = self.low.iter().zip(&self.high);
-        let gaps = center.iter().zip(sides).map(|(x, (low, high))| (low - x).max(x - high));
-        let square: f64 = gaps.map(|gap| gap.max(0.0).powi(2)).sum();
-        square.sqrt() <= radius * MARGIN
+        square_to_box(center, &self.0).sqrt() <= radius * MARGIN
     }
 }

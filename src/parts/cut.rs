@@ -68,7 +68,7 @@ impl Window {
     /// Those of `bins` that start in this window, added up by its own bins, in ascending order.
     fn merged(self, bins: impl Iterator<Item = Bin>) -> Vec<Bin> {
         let width = self.last.saturating_sub(self.first);
-        let shift = (u128::BITS - width.leading_zeros()).saturating_sub(BIN_BITS);
+        let shift = width.bit_width().saturating_sub(BIN_BITS);
         let empty = Bin { count: 0, keys: Self { first: u128::MAX, last: 0 } };
         let mut totals = vec![empty; 1 << BIN_BITS];
         for bin in bins.filter(|bin| (self.first..=self.last).contains(&bin.keys.first)) {

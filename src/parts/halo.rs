@@ -20,6 +20,7 @@ use super::bounds::Bounds;
 use crate::base::error::{Result, ensure};
 use crate::base::points::Points;
 use crate::base::run::Run;
+use crate::kernel::distance::distance;
 use crate::measure::Distinct;
 use crate::search::{Index, Method};
 
@@ -88,7 +89,7 @@ impl<'a> Border<'a> {
     ) -> Result<Self> {
         let points = Points::cloud(points, run)?;
         let dim = points.dim();
-        let is_alike = |bounds: &Bounds| bounds.low.len() == dim && bounds.high.len() == dim;
+        let is_alike = |bounds: &Bounds| bounds.0.len() == dim;
         ensure!(boxes.iter().all(is_alike), "every box must have dimension {dim}");
         let merged = Distinct::of(&points, run)?;
         let originals = merged.copies.places();
@@ -213,8 +214,4 @@ impl<'a> Border<'a> {
         }
         Ok(())
     }
-}
-
-fn distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>().sqrt()
 }

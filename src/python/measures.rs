@@ -29,7 +29,7 @@ fn local_moments<'py>(
 fn local_geometry<'py>(
     py: Python<'py>,
     points: Matrix,
-    q: usize,
+    q: Option<usize>,
     queries: Option<Matrix>,
     viewpoint: Option<Vec<f64>>,
     how: How,
@@ -50,7 +50,7 @@ fn local_geometry<'py>(
 struct Choice(Option<Amount>, Option<f64>, String);
 
 impl Choice {
-    fn marking(self, q: usize) -> PyResult<Marking> {
+    fn marking(self, q: Option<usize>) -> PyResult<Marking> {
         let marking = Marking::new(q).keep(to_keep(self.0)).score(self.2.parse()?);
         Ok(self.1.map_or(marking, |threshold| marking.threshold(threshold)))
     }
@@ -60,7 +60,7 @@ impl Choice {
 fn outliers<'py>(
     py: Python<'py>,
     points: Matrix,
-    q: usize,
+    q: Option<usize>,
     choice: Choice,
     metric: &str,
     how: How,
@@ -72,11 +72,11 @@ fn outliers<'py>(
 
 #[pyfunction]
 fn fixed_threshold(choice: Choice) -> PyResult<Option<f64>> {
-    Ok(choice.marking(1)?.fixed_threshold()?)
+    Ok(choice.marking(None)?.fixed_threshold()?)
 }
 
 #[pyfunction]
-fn usable_q(q: usize, points: usize) -> PyResult<usize> {
+fn usable_q(q: Option<usize>, points: usize) -> PyResult<usize> {
     Ok(measure::usable_q(q, points)?)
 }
 

@@ -14,7 +14,7 @@ use crate::parts::{
 };
 
 type SplitFields = (usize, f64, usize);
-type Corners = (Vec<f64>, Vec<f64>);
+type Sides = Vec<[f64; 2]>;
 type Keys = (u128, u128);
 /// For each part, one question a row: the centre, then the radius and the hops.
 type QuestionTables<'py> = BTreeMap<usize, Table<'py, f64>>;
@@ -45,10 +45,9 @@ fn share_out<'py>(
 }
 
 #[pyfunction]
-fn bounds(py: Python, points: Matrix) -> Corners {
+fn bounds(py: Python, points: Matrix) -> Sides {
     let points = points.as_array();
-    let Bounds { low, high } = py.detach(|| Bounds::of(points));
-    (low, high)
+    py.detach(|| Bounds::of(points).0)
 }
 
 #[pyfunction]
@@ -56,7 +55,7 @@ fn halo_questions<'py>(
     py: Python<'py>,
     points: Matrix,
     number: usize,
-    boxes: Vec<Corners>,
+    boxes: Vec<Sides>,
     reach: (u8, usize),
     how: How,
 ) -> PyResult<QuestionTables<'py>> {
@@ -72,7 +71,7 @@ fn halo_answers<'py>(
     py: Python<'py>,
     points: Matrix,
     number: usize,
-    boxes: Vec<Corners>,
+    boxes: Vec<Sides>,
     reach: (u8, usize),
     asked: Vec<(usize, Matrix)>,
     how: How,
@@ -134,21 +133,17 @@ fn cut_keeps<'py>(
     Ok(pairs.map(|(value, row)| cut.keeps(value, row)).collect::<Vec<_>>().into_pyarray(py))
 }
 
-/// The bytes that are free now, on the machine and in the container.
 #[pyfunction]
 fn free_memory() -> u64 {
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let container = system.cgroup_limits().map(|its| its.total_memory.saturating_sub(its.rss));
-    system.available_memory().min(container.unwrap_or(u64::MAX))
+    crate::base::memory::free_memory()
 }
 
 fn with_rows(values: &[f64], rows: &[i64]) -> impl Iterator<Item = (f64, u64)> {
     values.iter().zip(rows).map(|(&value, &row)| (value, row as u64))
 }
 
-fn to_boxes(corners: Vec<Corners>) -> Vec<Bounds> {
-    corners.into_iter().map(|(low, high)| Bounds { low, high }).collect()
+fn to_boxes(boxes: Vec<Sides>) -> Vec<Bounds> {
+    boxes.into_iter().map(Bounds).collect()
 }
 
 fn to_reach((hops, count): (u8, usize)) -> Reach {

@@ -117,13 +117,13 @@ impl Task<'_> {
                     repeat = Repeat {
                         leaf: Some(leaf),
                         values: found.values.to_vec(),
-                        ids: found.ids.to_vec(),
+                        ids: found.rows.to_vec(),
                     };
                     Ok(())
                 })?;
             }
             for &row in &self.queries.ids(leaf)[..count] {
-                sink(Found { row: row as usize, values: &repeat.values, ids: &repeat.ids })?;
+                sink(Found { query: row as usize, values: &repeat.values, rows: &repeat.ids })?;
             }
         }
         Ok(visits)
@@ -207,7 +207,7 @@ impl Task<'_> {
         group.collector.finish(simd);
         for lane in set_bits(lanes) {
             let (values, ids) = group.collector.answer(lane);
-            sink(Found { row: self.queries.ids(leaf)[lane] as usize, values, ids })?;
+            sink(Found { query: self.queries.ids(leaf)[lane] as usize, values, rows: ids })?;
         }
         Ok(group.visits)
     }
@@ -240,7 +240,7 @@ impl Task<'_> {
         }
         for lane in set_bits(lanes) {
             let (values, ids) = group.collector[lane].finish(simd);
-            sink(Found { row: self.queries.ids(leaf)[lane] as usize, values, ids })?;
+            sink(Found { query: self.queries.ids(leaf)[lane] as usize, values, rows: ids })?;
             bounds[lane] = group.collector[lane].bound;
         }
         Ok(group.visits)

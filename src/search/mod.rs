@@ -24,5 +24,3 @@ pub(crate) use results::{
 pub use results::{Edges, Neighbors, RadiusNeighbors};
 pub use single::Neighbor;
 pub(crate) use want::{Found, Want};
-
-pub use crate::base::points::Coordinate;

@@ -49,7 +49,7 @@ impl Neighbors {
 impl RadiusNeighbors {
     /// Turns the chords that a search gives into the metric's distances.
     pub(super) fn measure(&mut self, metric: Metric, run: &Run) -> Result<()> {
-        let lengths = self.offsets.windows(2).map(|ends| ends[1] - ends[0]);
+        let lengths = self.offsets.array_windows().map(|[start, end]| end - start);
         metric.measure((&mut self.distances, &mut self.indices), lengths, run)
     }
 }
@@ -111,17 +111,21 @@ pub(crate) fn nearest(
     let (mut distances, mut indices) = (zeroed::<f64>(rows * k)?, zeroed::<usize>(rows * k)?);
     let (distance_rows, index_rows) =
         (Scatter::new(&mut distances).rows_of(k), Scatter::new(&mut indices).rows_of(k));
-    search.fill(&[&distance_rows, &index_rows], run, |Found { row, values, ids }| {
-        // A point is first among its neighbours unless it has copies; the last one then makes way.
-        let skipped =
-            if own { ids.iter().position(|&id| id as usize == row).unwrap_or(k) } else { k };
-        for (from, to) in [(0..skipped, 0), (skipped + 1..ids.len(), skipped)] {
-            if !from.is_empty() {
-                distance_rows.set_from(row * k + to, values[from.clone()].iter().copied());
-                index_rows.set_from(row * k + to, ids[from].iter().map(|&id| id as usize));
+    search.fill(
+        &[&distance_rows, &index_rows],
+        run,
+        |Found { query: row, values, rows: ids }| {
+            // A point is first among its neighbours unless it has copies; the last one then makes way.
+            let skipped =
+                if own { ids.iter().position(|&id| id as usize == row).unwrap_or(k) } else { k };
+            for (from, to) in [(0..skipped, 0), (skipped + 1..ids.len(), skipped)] {
+                if !from.is_empty() {
+                    distance_rows.set_from(row * k + to, values[from.clone()].iter().copied());
+                    index_rows.set_from(row * k + to, ids[from].iter().map(|&id| id as usize));
+                }
             }
-        }
-    })?;
+        },
+    )?;
     Ok(Neighbors { distances: matrix(distances, k), indices: matrix(indices, k) })
 }
 
@@ -140,13 +144,13 @@ impl Runs {
     #[inline(always)]
     fn push(&mut self, found: Found, value: &impl EdgeValue) {
         let start = self.ids.len();
-        for (&distance, &id) in found.values.iter().zip(found.ids) {
-            if let Some(value) = value(found.row, id as usize, distance) {
+        for (&distance, &id) in found.values.iter().zip(found.rows) {
+            if let Some(value) = value(found.query, id as usize, distance) {
                 self.values.push(value);
                 self.ids.push(id);
             }
         }
-        self.rows.push((found.row as u32, (self.ids.len() - start) as u32));
+        self.rows.push((found.query as u32, (self.ids.len() - start) as u32));
     }
 
     fn entries(&mut self) -> impl Iterator<Item = (usize, &mut [f64], &mut [u32])> {

@@ -41,12 +41,12 @@ impl From<Want> for Quota {
     }
 }
 
-/// The answer for the query in `row`, in the form that the [`Want`] describes.
+/// The answer for one query, in the form that the [`Want`] describes.
 #[derive(Clone, Copy)]
 pub(crate) struct Found<'a> {
-    pub row: usize,
+    pub query: usize,
     pub values: &'a [f64],
-    pub ids: &'a [u32],
+    pub rows: &'a [u32],
 }
 
 /// Takes each answer while it is in the cache.

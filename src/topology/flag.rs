@@ -14,7 +14,7 @@ const MAX_SIMPLEX_DIMENSION: usize = 32;
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Simplices {
     /// The ascending vertices of each simplex, one simplex after another.
-    pub vertices: Vec<u32>,
+    pub vertices: Vec<usize>,
     /// The level of each simplex.
     pub values: Vec<f64>,
 }
@@ -30,7 +30,7 @@ impl Filtration {
         let cliques = Cliques::new(self, max_dimension, f64::INFINITY, run)?;
         let parts = cliques.gather(|part: &mut Vec<Simplices>, simplex, value| {
             part.resize_with(max_dimension + 1, Simplices::default);
-            part[simplex.len() - 1].vertices.extend_from_slice(simplex);
+            part[simplex.len() - 1].vertices.extend(simplex.iter().map(|&vertex| vertex as usize));
             part[simplex.len() - 1].values.push(value);
             Next::Cofaces
         })?;
@@ -127,12 +127,12 @@ impl<'a> Cliques<'a> {
     fn count_while(&self, is_wanted: impl Fn(usize) -> bool + Sync) -> Result<usize> {
         const BATCH: usize = 1024;
         #[derive(Default)]
-        struct Tally {
+        struct SimplexCount {
             unreported: usize,
             has_stopped: bool,
         }
         let total = AtomicUsize::new(0);
-        let tallies = self.gather(|tally: &mut Tally, _, _| {
+        let tallies = self.gather(|tally: &mut SimplexCount, _, _| {
             tally.unreported += 1;
             if tally.unreported == BATCH {
                 tally.has_stopped = !is_wanted(total.fetch_add(BATCH, Relaxed) + BATCH);
@@ -207,13 +207,13 @@ mod tests {
         let run = Run::new();
         let points = Array2::from_shape_fn((40, 2), |(row, axis)| ((row + axis) as f64).sin());
         let graph = sparse_complex(points.view(), 1.0, f64::INFINITY, &run)?;
-        let level = |a: u32, b: u32| {
-            let edge = graph.edges.pairs.iter().position(|&pair| pair == [a as usize, b as usize]);
+        let level = |a: usize, b: usize| {
+            let edge = graph.edges.pairs.iter().position(|&pair| pair == [a, b]);
             edge.map(|edge| graph.edges.values[edge])
         };
         let triples =
             (0..40).flat_map(|c| (0..c).flat_map(move |b| (0..b).map(move |a| [a, b, c])));
-        let with_level = |[a, b, c]: [u32; 3]| {
+        let with_level = |[a, b, c]: [usize; 3]| {
             Some(([a, b, c], level(a, b)?.max(level(a, c)?).max(level(b, c)?)))
         };
         let expected: Vec<_> = triples.filter_map(with_level).collect();

@@ -13,6 +13,7 @@ use crate::base::error::{Result, check_count, ensure};
 use crate::base::points::Points;
 use crate::base::run::Run;
 use crate::kernel::distance::Space;
+use crate::kernel::distance::square_to_box;
 use crate::kernel::{Block, LANES, NONE, bits, load, set_bits, splat};
 use crate::tree::Tree;
 
@@ -66,7 +67,7 @@ pub(super) fn in_order(
         ensure!(spacing >= 0.0, "spacing must be at least 0, got {spacing}");
     }
 
-    let mut cover = Cover::new(Tree::kd(points, run)?, run.level);
+    let mut cover = FarthestPoints::new(Tree::kd(points, run)?, run.level);
     let stage = run.stage("choosing landmarks", count);
     let mut found = Landmarks::default();
     let mut next = cover.first(start);
@@ -118,7 +119,7 @@ struct Region {
 /// How far each point is from the landmarks.
 ///
 /// Invariant: once there is a landmark, every region knows its farthest point.
-struct Cover {
+struct FarthestPoints {
     tree: Tree,
     distances: Vec<Block>,
     /// The top of the tree and its boxes, copied close together so that they stay in cache.
@@ -127,7 +128,7 @@ struct Cover {
     level: Level,
 }
 
-impl Cover {
+impl FarthestPoints {
     fn new(tree: Tree, level: Level) -> Self {
         let mut distances = vec![[TAKEN; LANES]; tree.leaf_count()];
         distances.as_flattened_mut()[..tree.len()].fill(f64::INFINITY);
@@ -185,7 +186,7 @@ impl Cover {
     fn may_change(&self, region: usize, home: u32, place: &[f64]) -> bool {
         let Region { leaves, farthest, .. } = &self.regions[region];
         let sides = &self.boxes[region * place.len()..][..place.len()];
-        leaves.contains(&home) || distance_to_box(place, sides) < farthest.distance
+        leaves.contains(&home) || square_to_box(place, sides).sqrt() < farthest.distance
     }
 
     #[inline(always)]
@@ -218,14 +219,4 @@ impl Cover {
         }
         farthest
     }
-}
-
-/// At most the distance to any point in the box, rounding included.
-#[inline(always)]
-pub(super) fn distance_to_box(place: &[f64], sides: &[[f64; 2]]) -> f64 {
-    // Plain comparisons: `max` would spend as long again on a NaN that cannot occur.
-    let larger = |a: f64, b: f64| if a > b { a } else { b };
-    let gap = |(&[low, high], &x): (&[f64; 2], &f64)| larger(larger(low - x, x - high), 0.0);
-    let gaps = sides.iter().zip(place).map(gap);
-    gaps.fold(0.0, |sum, gap| sum + gap * gap).sqrt()
 }

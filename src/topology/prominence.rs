@@ -33,19 +33,19 @@ struct Component {
 
 /// The join of each of the ascending `edges`, whose vertices have these births and points.
 pub(super) fn joins(model: &Model, births: &[f64], sizes: &[usize], edges: &[Edge]) -> Vec<Join> {
-    let growth = Growth::new(model, edges);
+    let scale = LogScale::new(model, edges);
     let neighborhood = match model.sizes() {
         Some(sizes) => sizes.q as f64,
         None => model.labels().len() as f64 / model.weights().len() as f64,
     };
     let grown = |Component { size, heights }, level| match size {
         0 => 0.0,
-        _ => growth.since(heights / size as f64, level),
+        _ => scale.since(heights / size as f64, level),
     };
     let weight = |component: Component| (component.size as f64 / neighborhood).powf(0.25);
 
     let mut components = Components::new(births);
-    let alone = |(&birth, &size)| Component { size, heights: size as f64 * growth.height(birth) };
+    let alone = |(&birth, &size)| Component { size, heights: size as f64 * scale.height(birth) };
     let mut of_oldest: Vec<Component> = births.iter().zip(sizes).map(alone).collect();
     let join = |&edge: &Edge| {
         let Edge { level, pair } = edge;
@@ -67,7 +67,7 @@ pub(super) fn joins(model: &Model, births: &[f64], sizes: &[usize], edges: &[Edg
 }
 
 /// Turns levels into the log of a factor of growth.
-enum Growth {
+enum LogScale {
     /// A level is a length. A ball on copies of one point has none, and counts as born at half the
     /// level of the first meeting.
     Balls { first_meeting: f64 },
@@ -75,7 +75,7 @@ enum Growth {
     Ellipsoids { dim: f64 },
 }
 
-impl Growth {
+impl LogScale {
     fn new(model: &Model, edges: &[Edge]) -> Self {
         let first_meeting = edges.iter().map(|edge| edge.level).find(|&level| level > 0.0);
         match model.kind() {

@@ -6,12 +6,12 @@
 use std::sync::Mutex;
 
 use super::filtration::Components;
-use super::landmarks::distance_to_box;
 use super::meeting::{Envelope, Meetings, SLACK};
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::{Run, lock};
 use crate::kernel::NONE;
+use crate::kernel::distance::square_to_box;
 use crate::tree::Tree;
 
 /// Two vertices, the lower first. Edges are ordered by level and then by pair, so no two tie.
@@ -125,7 +125,8 @@ impl Round<'_> {
         }
         let leaves = tree.node(node).leaves();
         if leaves.len() > 1 {
-            let gap_to = |child| distance_to_box(meetings.mean(pieces[vertex]), tree.sides(child));
+            let gap_to =
+                |child| square_to_box(meetings.mean(pieces[vertex]), tree.sides(child)).sqrt();
             let [left, right] = tree.children(node).map(|child| (gap_to(child), child));
             let nearer_first = if left <= right { [left, right] } else { [right, left] };
             return nearer_first

@@ -185,7 +185,7 @@ fn mark_left_half<S: Simd>(
         if ties_to_take > 0 {
             let mut ties = bits(values.simd_eq(median));
             while ties.count_ones() as usize > ties_to_take {
-                ties ^= 0x80 >> ties.leading_zeros();
+                ties ^= ties.isolate_highest_one();
             }
             *goes_left |= ties;
             ties_to_take -= ties.count_ones() as usize;

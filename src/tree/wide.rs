@@ -8,6 +8,7 @@ use fearless_simd::prelude::*;
 use super::Tree;
 use crate::base::error::Result;
 use crate::base::memory::Blocks;
+use crate::kernel::stretch::add_interval;
 use crate::kernel::{FAR, Ids, LANES, NONE, axes, bits, load, pack_ids, splat};
 
 #[derive(Clone, Copy)]
@@ -131,13 +132,12 @@ impl WideTree {
         [&mut *inner, leaves, next].into_iter().for_each(|list| list.make_room(open.len));
         for &wide in open.as_slice() {
             let sides = &all_sides[wide as usize * 2 * dim..][..2 * dim];
-            let (mut nearest, mut farthest) = (splat(simd, -0.0), splat(simd, -0.0));
+            let mut range = [splat(simd, -0.0); 2];
             for axis in 0..dim {
-                let to_low = load(simd, &sides[2 * axis]) - query[axis];
-                let from_high = splat(simd, query[axis]) - load(simd, &sides[2 * axis + 1]);
-                let (gap, span) = (to_low.max(from_high).max(0.0), to_low.min(from_high));
-                (nearest, farthest) = (nearest + gap * gap, farthest + span * span);
+                let (low, high) = (load(simd, &sides[2 * axis]), load(simd, &sides[2 * axis + 1]));
+                add_interval(&mut range, [low - query[axis], high - query[axis]]);
             }
+            let [nearest, farthest] = range;
             let (node, is_inner) = (&self.nodes[wide as usize], bits(farthest.simd_lt(inside)));
             let is_across = bits(nearest.simd_le(bound)) & !is_inner;
             inner.push(simd, &node.nodes, is_inner);

@@ -1,9 +1,9 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 from .._convert import Floats, How, Ints
 
-_Record: TypeAlias = Mapping[str, Any]
+type _Record = Mapping[str, Any]
 
 @final
 class Cloud:

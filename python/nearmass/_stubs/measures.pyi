@@ -1,5 +1,5 @@
 from collections.abc import Sequence
-from typing import Self, TypeAlias, final
+from typing import Self, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 from .._convert import Bools, Floats, How, Ints
 from .searches import Index
 
-_Choice: TypeAlias = tuple[int | float | None, float | None, str]
-_Evidence: TypeAlias = NDArray[np.uint32]
+type _Choice = tuple[int | float | None, float | None, str]
+type _Evidence = NDArray[np.uint32]
 
 DEFAULT_Q: int
 
@@ -16,13 +16,17 @@ def local_moments(
     points: Floats, q: int, queries: Floats | None, how: How
 ) -> tuple[Floats, Floats]: ...
 def local_geometry(
-    points: Floats, q: int, queries: Floats | None, viewpoint: Sequence[float] | None, how: How
+    points: Floats,
+    q: int | None,
+    queries: Floats | None,
+    viewpoint: Sequence[float] | None,
+    how: How,
 ) -> tuple[Floats, Floats, Floats, Floats, Floats, Floats]: ...
 def outliers(
-    points: Floats, q: int, choice: _Choice, metric: str, how: How
+    points: Floats, q: int | None, choice: _Choice, metric: str, how: How
 ) -> tuple[Bools, Floats, float]: ...
 def fixed_threshold(choice: _Choice) -> float | None: ...
-def usable_q(q: int, points: int) -> int: ...
+def usable_q(q: int | None, points: int) -> int: ...
 def keep_count(keep: int | float | None, points: int) -> int | None: ...
 def check_size(name: str, shape: tuple[int, int]) -> None: ...
 def dtm_of_others(index: Index, q: int, queries: Floats, how: How) -> Floats: ...

@@ -1,18 +1,18 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, TypeAlias, final
+from typing import Any, Self, final
 
 from numpy import uint64
 from numpy.typing import NDArray
 
 from .._convert import Bools, Floats, How, Ints
 
-_Amount: TypeAlias = int | float
-_Record: TypeAlias = Mapping[str, Any]
+type _Amount = int | float
+type _Record = Mapping[str, Any]
 
 @final
 class Model:
-    def __new__(cls, parts: _Record) -> Self: ...
-    def part(self, name: str) -> Any: ...
+    def __new__(cls, arrays: _Record) -> Self: ...
+    def array(self, name: str) -> Any: ...
     def values(self, queries: Floats, how: How) -> Floats: ...
     def predict(self, queries: Floats, how: How) -> Ints: ...
     def contains(self, queries: Floats, level: float, how: How) -> Bools: ...

@@ -1,26 +1,26 @@
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from .._convert import Bools, Floats, How, Ints
 
-_Splits: TypeAlias = list[tuple[int, float, int]]
-_Corners: TypeAlias = tuple[list[float], list[float]]
-_Bins: TypeAlias = np.ndarray[Any, np.dtype[np.uint64]]
+type _Splits = list[tuple[int, float, int]]
+type _Sides = list[list[float]]
+type _Bins = np.ndarray[Any, np.dtype[np.uint64]]
 
 def partition(sample: Floats, weights: Floats, parts: int) -> _Splits: ...
 def share_out(
     splits: _Splits, chunk: Floats, first_row: int, must_be_finite: bool
 ) -> list[tuple[Floats, Ints]]: ...
-def bounds(points: Floats) -> _Corners: ...
+def bounds(points: Floats) -> _Sides: ...
 def halo_questions(
-    points: Floats, number: int, boxes: list[_Corners], reach: tuple[int, int], how: How
+    points: Floats, number: int, boxes: list[_Sides], reach: tuple[int, int], how: How
 ) -> dict[int, Floats]: ...
 def halo_answers(
     points: Floats,
     number: int,
-    boxes: list[_Corners],
+    boxes: list[_Sides],
     reach: tuple[int, int],
     asked: list[tuple[int, Floats]],
     how: How,

@@ -1,9 +1,9 @@
 from collections.abc import Sequence
-from typing import Self, TypeAlias, final
+from typing import Self, final
 
 from .._convert import Floats, How, Ints, Reals
 
-_Amount: TypeAlias = int | float
+type _Amount = int | float
 
 @final
 class Index:

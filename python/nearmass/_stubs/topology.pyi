@@ -1,11 +1,9 @@
-from typing import TypeAlias
-
 from .._convert import Floats, How, Ints
-from .._filtration import Filtration
+from ..shape._filtration import Filtration
 from .models import Model
 
-_Amount: TypeAlias = int | float
-_FiltrationFields: TypeAlias = tuple[Floats, Ints, Floats, Ints, Floats, str]
+type _Amount = int | float
+type _FiltrationFields = tuple[Floats, Ints, Floats, Ints, Floats, str]
 
 def model_filtration(model: Model, max_value: float, how: How) -> _FiltrationFields: ...
 def clusters(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .._convert import Keep
-from .._core import DEFAULT_Q, VERSION
+from .._core import VERSION
 from ..jobs._placing import as_bytes
 
 _INPUTS = (
@@ -19,7 +19,9 @@ _KEEP = "the points that are signal: a count, a share such as 0.98, or auto (aut
 def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
     """The parser, and that of each command."""
     parser = argparse.ArgumentParser(
-        "nearmass", description="Finds the signal in a noisy point cloud, and its shape."
+        "nearmass",
+        description="Finds the signal in a noisy point cloud, and its shape.",
+        suggest_on_error=True,
     )
     parser.add_argument("--version", action="version", version=f"nearmass {VERSION}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -62,7 +64,7 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
 def _add_denoise_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-o", "--output", metavar="OUT", required=True, help=_OUTPUT)
-    add("--q", type=_count, default=DEFAULT_Q, help="neighbours of each point (%(default)s)")
+    add("--q", type=_count_or_auto, default="auto", help="neighbours of each point (auto: 20)")
     add("--keep", type=_keep, default="auto", help=_KEEP)
     add(
         "--score",

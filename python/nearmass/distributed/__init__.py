@@ -5,17 +5,15 @@ result of one machine. The points are cut into parts that are compact in space. 
 search are done at once, on the current scheduler, and a chunk may be computed twice.
 """
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
 
 from .. import _core
-from .._convert import Keep, as_count, as_points
+from .._convert import Keep, Size, as_count, as_points, as_size
 from .._extras import needs
-from .._models import Model
 from .._outliers import choice
+from ..shape._models import Model
 
 with needs("distributed"):
     import dask.array as da
@@ -65,7 +63,7 @@ def dtm(
 
 def outliers(
     X: da.Array,
-    q: int = _core.DEFAULT_Q,
+    q: Size = "auto",
     *,
     keep: Keep = "auto",
     threshold: float | None = None,
@@ -89,9 +87,9 @@ def outliers(
     Dask array of shape (n,)
         True for each outlier, and for each row that is not finite.
     """
-    q = as_count("q", q)
+    planned = as_size("q", q) or _core.DEFAULT_Q
     _core.fixed_threshold(choice(keep, threshold, score))  # Checks them before the work.
-    with divided(X, n_jobs, progress, part_size, must_be_finite=False, q=q) as (parts, work):
+    with divided(X, n_jobs, progress, part_size, must_be_finite=False, q=planned) as (parts, work):
         values, cut = scored(parts, q, keep, threshold, score, work)
         chunks = zip(by_chunk(values, parts, work), parts.chunk_starts, strict=False)
     marks = [task(chunk_marks, chunk, first_row, cut) for chunk, first_row in chunks]

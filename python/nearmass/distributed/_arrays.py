@@ -1,7 +1,5 @@
 """Between Dask arrays and parts."""
 
-from __future__ import annotations
-
 import math
 import operator
 import uuid

@@ -1,7 +1,5 @@
 """The cluster that a job on files runs on, and the size of part that suits a cluster."""
 
-from __future__ import annotations
-
 import ctypes
 import logging
 import math

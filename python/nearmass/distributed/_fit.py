@@ -1,26 +1,22 @@
 """The fits on a cloud in parts. The crate runs the iteration; this carries its messages."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
+from numpy.typing import ArrayLike
 
 from .. import _core
-from .._convert import Bools, Keep, Seed, as_keep, how
-from .._fit import Size, settings
-from .._models import Balls, Ellipsoids
+from .._convert import Bools, Keep, Seed, Size, as_keep, how
+from ..shape._fit import settings
+from ..shape._models import Balls, Ellipsoids
 from ._arrays import divided
 from ._parts import Part, Parts
 from ._scores import noise_marks
 from ._work import Work, task, values_of
-
-if TYPE_CHECKING:
-    import dask.array as da
-    from dask.delayed import Delayed
-    from numpy.typing import ArrayLike
 
 # What an indexed part takes, with the arrays that it was made from.
 _BYTES_PER_COORDINATE = 28

@@ -1,7 +1,5 @@
 """Carries the questions and answers by which parts find their halos. `parts::Border` asks them."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from dataclasses import dataclass
 
@@ -10,7 +8,7 @@ from dask.delayed import Delayed
 
 from .. import _core
 from .._convert import Bools, Floats, how
-from ._parts import Corners, Part, Parts, joined
+from ._parts import Part, Parts, Sides, joined
 from ._work import Mail, Sized, Work, task
 
 # The kinds of address, each of which comes with a part's number.
@@ -75,7 +73,7 @@ def _of_kind(kind: str, inboxes: dict[tuple[str, int], list[Delayed]]) -> dict[i
 
 
 def _ask(
-    part: Part, number: int, boxes: list[Corners], reach: tuple[int, int], n_jobs: int | None
+    part: Part, number: int, boxes: list[Sides], reach: tuple[int, int], n_jobs: int | None
 ) -> Mail:
     tables = _core.halo_questions(part.points, number, boxes, reach, how(n_jobs))
     return Mail({(_QUESTIONS, to): _Questions({number: table}) for to, table in tables.items()})
@@ -84,7 +82,7 @@ def _ask(
 def _answer(
     part: Part,
     number: int,
-    boxes: list[Corners],
+    boxes: list[Sides],
     reach: tuple[int, int],
     n_jobs: int | None,
     keeps_skin: bool,

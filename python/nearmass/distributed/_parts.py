@@ -1,12 +1,10 @@
 """Moves points from chunks, in any order, to parts that are compact in space, and results back."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
@@ -15,7 +13,7 @@ from .. import _core
 from .._convert import Floats, Ints, as_points
 from ._work import Mail, Sized, Work, task
 
-Corners: TypeAlias = tuple[list[float], list[float]]
+type Sides = list[list[float]]
 
 _LEAST_SAMPLE = 1024
 _ROWS_PER_SAMPLE = 512
@@ -45,7 +43,7 @@ class Parts:
 
     parts: list[Delayed]
     sizes: list[int]
-    boxes: list[Corners]
+    boxes: list[Sides]
     chunk_rows: list[int]
     """The rows of each chunk that the points came from."""
     dim: int
@@ -119,7 +117,7 @@ def _share_out(chunk: Any, splits: Any, first_row: int, must_be_finite: bool) ->
     return Mail({number: Part(*share) for number, share in enumerate(shares) if len(share[1])})
 
 
-def _extent(part: Part) -> tuple[int, Corners]:
+def _extent(part: Part) -> tuple[int, Sides]:
     return len(part.rows), _core.bounds(part.points)
 
 

@@ -1,17 +1,15 @@
 """Scores and marks of a divided cloud. Each part, with its halo, runs the code of a whole one."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
 
 from .. import _core
-from .._convert import Bools, Floats, Ints, Keep, as_keep, how
+from .._convert import Bools, Floats, Ints, Keep, Size, as_keep, as_size, how
 from .._neighbors import NeighborIndex
 from .._outliers import choice
 from ._halos import halos, with_halo
@@ -19,7 +17,7 @@ from ._parts import Part, Parts, Values
 from ._work import Sized, Work, aligned, task, values_of
 
 # The largest value that stays, and the last row that stays with that value.
-Cut: TypeAlias = tuple[float, int]
+type Cut = tuple[float, int]
 
 _EVERY_ROW = 2**64 - 1
 
@@ -60,20 +58,23 @@ def noise_values(parts: Parts, q: int, work: Work) -> list[Delayed]:
 
 
 def scored(
-    parts: Parts, q: int, keep: Keep, threshold: float | None, score: str, work: Work
+    parts: Parts, q: Size, keep: Keep, threshold: float | None, score: str, work: Work
 ) -> tuple[list[Delayed], Cut]:
     """`Values` for each part, and which of them stay. The keywords are those of `outliers`."""
     fixed = _core.fixed_threshold(choice(keep, threshold, score))
-    q, count = _core.usable_q(q, parts.count), _core.keep_count(as_keep(keep), parts.count)
+    q, count = (
+        _core.usable_q(as_size("q", q), parts.count),
+        _core.keep_count(as_keep(keep), parts.count),
+    )
     values = (dtm_values if score == "dtm" else noise_values)(parts, q, work)
     if fixed is not None:
         return values, (fixed, _EVERY_ROW)
     return values, _lowest(values, count or parts.count, work)
 
 
-def noise_marks(parts: Parts, work: Work, q: int = _core.DEFAULT_Q) -> list[Delayed]:
+def noise_marks(parts: Parts, work: Work) -> list[Delayed]:
     """For each part, which of its points `outliers` marks by default."""
-    values, cut = scored(parts, q, "auto", None, "local", work)
+    values, cut = scored(parts, "auto", "auto", None, "local", work)
     return work.keep("marking", [task(_part_marks, each, cut) for each in values])
 
 

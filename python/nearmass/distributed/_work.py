@@ -1,7 +1,5 @@
 """Runs the stages of a job on whichever Dask scheduler is current."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass

@@ -1,19 +1,15 @@
 """What the estimators share."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from .._convert import Floats, Seed
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

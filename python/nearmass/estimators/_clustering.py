@@ -1,17 +1,13 @@
 """Clusters of any shape, from the persistence of a k-PDTM."""
 
-from __future__ import annotations
+from typing import Any, Literal, Self
 
-from typing import TYPE_CHECKING, Any, Literal, Self
-
+from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
 from .._convert import Keep, as_count
-from .._fit import kpdtm
+from ..shape._fit import kpdtm
 from ._base import Estimator, as_seed
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class DTMClustering(ClusterMixin, Estimator):  # type: ignore[misc]

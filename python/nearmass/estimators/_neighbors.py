@@ -1,19 +1,15 @@
 """The graph of nearest neighbours."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import validate_data
 
 from .._convert import as_count
 from .._neighbors import NeighborIndex
 from ._base import Estimator
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class KNeighborsTransformer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):  # type: ignore[misc]

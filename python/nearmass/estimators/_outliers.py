@@ -1,20 +1,16 @@
 """The outlier detector."""
 
-from __future__ import annotations
-
 import numbers
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import OutlierMixin
 
 from .. import _core
 from .._convert import Floats, Ints, as_count, as_name, as_points, how
 from .._neighbors import NeighborIndex
 from ._base import Estimator
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class DTMOutlierDetector(OutlierMixin, Estimator):  # type: ignore[misc]
@@ -80,7 +76,7 @@ class DTMOutlierDetector(OutlierMixin, Estimator):  # type: ignore[misc]
         return self
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A detector that 0.1.0 stored has no metric, and holds its points in an index.
+        # The earliest stored detectors have no metric, and hold their points in an index.
         index = state.pop("index_", None)
         super().__setstate__({"metric": "euclidean", **state})
         if index is not None:

@@ -1,20 +1,16 @@
 """The two fits as clusterers."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
 from .._convert import Floats, Ints, Keep, as_count
-from .._fit import kpdtm, kplm
-from .._models import Model
+from ..shape._fit import kpdtm, kplm
+from ..shape._models import Model
 from ._base import Estimator, as_seed
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class _Pieces(ClusterMixin, Estimator):  # type: ignore[misc]

@@ -4,10 +4,8 @@ pyarrow's own conversions import pandas wherever it is installed, which takes lo
 a million rows.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +15,7 @@ from .._convert import Bools
 from ._tables import Column
 
 # An Arrow array of bytes. They are never decoded, so any encoding passes through.
-Texts: TypeAlias = Any
+type Texts = Any
 
 
 def to_arrow(column: Column) -> Any:

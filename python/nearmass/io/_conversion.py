@@ -1,7 +1,5 @@
 """The columns of a file on their way into another format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 
 import numpy as np

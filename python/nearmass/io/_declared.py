@@ -1,14 +1,12 @@
 """What the text forms of PLY and PCD share."""
 
-from __future__ import annotations
-
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from .._cached import cached_property
 from ._edit import Block
 from ._lines import LineIndex, Lines
 from ._reader import Chunk

@@ -1,7 +1,5 @@
 """E57, through the libE57Format that pye57 binds. Its scans become one cloud."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass

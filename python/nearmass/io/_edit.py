@@ -1,20 +1,18 @@
 """What a copy changes."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._cached import cached_property
 from .._convert import Bools
 from ._columns import make_way
 from ._tables import Column, Table
 
-Progress: TypeAlias = Callable[[int], object]
+type Progress = Callable[[int], object]
 
 BLOCK_ROWS = 500_000
 

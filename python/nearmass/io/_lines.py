@@ -1,10 +1,8 @@
 """Text as blocks of lines, to which cells are appended without touching another byte."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, BinaryIO, NamedTuple, TypeAlias
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -43,8 +41,8 @@ class Lines:
         is_lone_return = (kinds == _CR) & (following != _LF) & (controls + 1 < len(codes))
         ends = controls[(kinds == _LF) | is_lone_return] + 1
         if is_last and len(codes) > ends.max(initial=0):
-            ends = np.append(ends, len(codes))
-        texts = texts_of(content, np.append(0, ends))
+            ends = np.concatenate([ends, [len(codes)]])
+        texts = texts_of(content, np.insert(ends, 0, 0))
         lines = cls(texts, first_number, np.ones(len(ends), bool))
         lines.is_row[lines.find(b" \t\r\n\f\v\x1a", r"^[\s\v\x1a]*$")] = False
         return lines
@@ -83,7 +81,7 @@ class Lines:
         """A space for each row that does not end in one: PDAL takes two for an empty cell."""
         codes = np.frombuffer(content_of(self.texts), np.uint8)
         needs_one = codes.take(self._body_ends()[self.is_row] - 1) != ord(" ")
-        return texts_of(b" " * len(needs_one), np.append(0, np.cumsum(needs_one)))
+        return texts_of(b" " * len(needs_one), np.cumulative_sum(needs_one, include_initial=True))
 
     def rewritten(self, tails: Texts | None, keep: Bools | None) -> Any:
         """The bytes of the kept lines, with a tail on each row before its line ending."""
@@ -96,9 +94,9 @@ class Lines:
         if not self.is_row.all():
             sizes = np.zeros(len(ends), np.int32)
             sizes[self.is_row] = np.diff(offsets_of(tails))
-            tails = texts_of(content_of(tails), np.append(0, np.cumsum(sizes)))
+            tails = texts_of(content_of(tails), np.cumulative_sum(sizes, include_initial=True))
         # Cut before each line ending, the text has its gaps where the tails go.
-        extended = content_of(joined([texts_of(content, np.append(0, ends)), tails]))
+        extended = content_of(joined([texts_of(content, np.insert(ends, 0, 0)), tails]))
         whole = extended.to_pybytes() + content[int(ends[-1]) :].to_pybytes()
         if keep is None:
             return whole
@@ -106,7 +104,7 @@ class Lines:
         return content_of(picked(texts_of(whole, offsets + tail_offsets - tail_offsets[0]), stays))
 
 
-Splitter: TypeAlias = Callable[[Any, int, bool], Lines]
+type Splitter = Callable[[Any, int, bool], Lines]
 
 
 class _Span(NamedTuple):

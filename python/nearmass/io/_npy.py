@@ -1,7 +1,5 @@
 """NumPy's `.npy`: records with named fields, or a plain (n, d) array."""
 
-from __future__ import annotations
-
 import ast
 import io
 import struct

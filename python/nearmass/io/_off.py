@@ -1,7 +1,5 @@
 """OFF, as Geomview defines it and in any dimension as GUDHI writes it."""
 
-from __future__ import annotations
-
 import re
 import struct
 from collections.abc import Iterable, Iterator, Sequence

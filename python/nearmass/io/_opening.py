@@ -1,10 +1,8 @@
 """The ways into a file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from .._convert import how
 from .._files import PathLike
@@ -14,7 +12,7 @@ from ._source import Source
 from ._store import Store, reading
 from ._system import System
 
-Columns: TypeAlias = Sequence[str | int] | Literal["all"] | None
+type Columns = Sequence[str | int] | Literal["all"] | None
 
 
 def open(path: PathLike, columns: Columns = None, *, n_jobs: int | None = None) -> Source:

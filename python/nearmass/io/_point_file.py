@@ -1,11 +1,10 @@
 """A whole file in memory."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._convert import Bools, Floats
 from .._files import PathLike, replacing
@@ -13,9 +12,6 @@ from ._edit import Changes
 from ._source import Source
 from ._store import reading
 from ._tables import Column, Table, joined
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 class PointFile:
@@ -54,34 +50,6 @@ class PointFile:
         source = self.source
         with reading(self.path):
             return joined(source._table(block) for block in [None, *source._whole_blocks()])
-
-    def reclassify(self, rows: Bools, number: int) -> Table:
-        """Gives points of a LAS file another class.
-
-        Parameters
-        ----------
-        rows : bool array
-            The points.
-        number : int
-            Their new class.
-
-        Returns
-        -------
-        dict of arrays
-            The column `original_class` to pass to `write`, or nothing where the file has that
-            column and it was brought up to date.
-        """
-        source, rows = self.source, np.asarray(rows, bool)
-        if not source.has_classes or rows.shape != (len(self.points),):
-            raise ValueError(f"reclassify needs a LAS file, and a mark for each point: {self}")
-        blocks, added = [], [source._reclassified(None, Changes({}, None, rows[:0], number))[1]]
-        for block in source._blocks():
-            changes = Changes(reclassify=rows[block.start : block.stop], new_class=number)
-            records, changes = source._reclassified(block, changes)
-            blocks.append(block._replace(data=records))
-            added.append(changes)
-        source._held, self.classes = blocks, np.where(rows, np.uint8(number), self.classes)
-        return joined(dict(changes.columns) for changes in added)
 
     def check_target(self, path: PathLike, drops_rows: bool = False) -> None:
         """Raises ValueError if `write` would refuse this format or the dropping of rows.
@@ -139,7 +107,7 @@ class PointFile:
             self.source.copy_to(file, path, changes)
 
     def __getstate__(self) -> dict[str, Any]:
-        # A source pickles without its blocks, but these may have been reclassified.
+        # A source pickles without its blocks, but here they are the contents.
         return self.__dict__ | {"_blocks": self.source._held}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

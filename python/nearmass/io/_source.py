@@ -1,18 +1,16 @@
 """A file that is read and copied block by block."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO
 
 from .._files import PathLike
 from ._conversion import Conversion
-from ._edit import Block, Changes, Edit, Progress
+from ._edit import Changes, Edit, Progress
 from ._formats import LAS, PCD, PLY, format_of
 from ._reader import Reader
 from ._store import writing
-from ._tables import Column, numeric
+from ._tables import numeric
 
 
 class Source(Reader):
@@ -98,8 +96,4 @@ class Source(Reader):
 
     def _rewrite(self, file: BinaryIO, edit: Edit) -> None:
         """Writes in the same format, and copies the bytes that do not change."""
-        raise NotImplementedError
-
-    def _reclassified(self, block: Block | None, changes: Changes) -> tuple[Column, Changes]:
-        """A LAS block's records with their new classes, and the changes that are left."""
         raise NotImplementedError

@@ -84,7 +84,7 @@ def _named(failure: str, likely_cause: str) -> Iterator[None]:
     """Libraries raise many kinds of error on a bad file. Users get one kind, on one line."""
     try:
         yield
-    except (FileError, ImportError, MemoryError):
+    except FileError, ImportError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, OSError) and error.errno is not None:

@@ -1,7 +1,5 @@
 """The coordinate system that a file states, and its units."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,12 +1,12 @@
 """Columns as NumPy arrays, in which form they pass from one format to another."""
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Column: TypeAlias = np.ndarray[Any, Any]
-Table: TypeAlias = dict[str, Column]
+type Column = np.ndarray[Any, Any]
+type Table = dict[str, Column]
 
 
 def fields_of(records: Column) -> Table:

@@ -1,7 +1,5 @@
 """Rows of numbers between blanks whose header declares them, as in PLY, PCD and OFF."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

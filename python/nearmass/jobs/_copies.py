@@ -1,7 +1,5 @@
 """Each input's output: where it goes, and how it is written."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable
 from dataclasses import dataclass

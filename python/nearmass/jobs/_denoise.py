@@ -1,7 +1,5 @@
 """Marks or drops the noise of files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import io
-from .._convert import Keep, as_count, as_flag, as_integer
+from .._convert import Keep, Size, as_flag, as_integer, as_size
 from .._core import DEFAULT_Q
 from .._files import Outputs, PathLike
 from . import _pictures
@@ -25,7 +23,7 @@ def denoise(
     inputs: Inputs,
     output: PathLike,
     *,
-    q: int = DEFAULT_Q,
+    q: Size = "auto",
     keep: Keep = "auto",
     threshold: float | None = None,
     score: str = "local",
@@ -74,7 +72,8 @@ def denoise(
         `without_coordinates`, `already_noise`, `ignored` if there are any, `marked_by_class` for
         LAS, `threshold` (no score above it stays) and `output`.
     """
-    rule = Rule(as_count("q", q), keep, threshold, score)
+    planned_q = as_size("q", q) or DEFAULT_Q
+    rule = Rule(q, keep, threshold, score)
     if noise_class not in NOISE_CLASSES:
         raise ValueError(f"noise_class must be 7 or 18, got {noise_class!r}")
     marking = _Marking(as_flag("drop", drop), noise_class)
@@ -85,12 +84,12 @@ def denoise(
     for source in survey.sources:
         if ignored and not source.has_classes:
             raise ValueError(f"only LAS and LAZ have classes to ignore, and not {source.path}")
-    reading = Reading(in_metres=True, least_at_origin=q, ignored_classes=ignored)
+    reading = Reading(in_metres=True, least_at_origin=planned_q, ignored_classes=ignored)
 
     with Outputs(overwrite) as outputs:
         copies = plan_copies(survey, output, outputs, marking.changes, drop)
         picture = None if plot is None else _pictures.draft(plot, outputs, survey)
-        with placing.cloud(survey, reading, q) as cloud:
+        with placing.cloud(survey, reading, planned_q) as cloud:
             table, counts, highest = cloud.outliers(rule, as_flag("scores", scores))
             cloud.write(copies, table)
             if picture is not None:

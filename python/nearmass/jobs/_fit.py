@@ -1,16 +1,13 @@
 """Fits a model to files."""
 
-from __future__ import annotations
-
 import os
 from pathlib import Path
-from typing import Literal
 
-from .. import _model_file
-from .._convert import Keep, Seed, as_flag, as_keep
+from .._convert import Keep, Seed, Size, as_flag, as_keep
 from .._core import DEFAULT_Q
 from .._extras import needs
 from .._files import Draft, Outputs, PathLike
+from ..shape import _model_file
 from . import _pictures
 from ._placing import Memory, Placing
 from ._summary import Summary, summary_of
@@ -27,8 +24,8 @@ def fit(
     inputs: Inputs,
     output: PathLike,
     *,
-    k: int | Literal["auto"] = "auto",
-    q: int | Literal["auto"] = "auto",
+    k: Size = "auto",
+    q: Size = "auto",
     keep: Keep = "auto",
     ellipsoids: bool = False,
     max_iter: int | None = None,

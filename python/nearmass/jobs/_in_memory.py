@@ -1,8 +1,5 @@
 """A job on a cloud that fits in this process."""
 
-from __future__ import annotations
-
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from .._convert import Floats, Ints
-from .._fit import kpdtm, kplm
-from .._models import Balls, Ellipsoids, Model
 from .._outliers import scored_outliers
 from .._progress import Meter
+from ..io._threads import thread_count
+from ..shape._fit import kpdtm, kplm
+from ..shape._models import Balls, Ellipsoids, Model
 from ._copies import Copy
 from ._summary import counts_of
 from ._survey import Reading, State, Survey, count_at_origin, settled, taking_part
@@ -95,8 +93,7 @@ class InMemory:
         """`work(number, advance)` for each file. Ctrl-C reaches the large ones on this thread."""
         small = [number for number, count in enumerate(counts) if count < _SMALL_FILE]
         small = small if len(small) > 1 else []
-        threads = os.cpu_count() if self._n_jobs in (None, -1) else self._n_jobs
-        results, pool = {}, ThreadPoolExecutor(threads)
+        results, pool = {}, ThreadPoolExecutor(thread_count(self._n_jobs))
         with self._meter:
             self._meter.start(stage, sum(counts))
             try:

@@ -1,27 +1,23 @@
 """A job on a cloud that Dask holds. It has the methods of `InMemory`, with the same results."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from dask.delayed import Delayed
 
 from .._convert import Floats, Ints, finite_rows
-from .._models import Balls, Ellipsoids, Model
 from ..distributed._fit import fit_parts
 from ..distributed._parts import Parts, by_chunk, divide
 from ..distributed._scores import Cut, chunk_marks, scored
 from ..distributed._work import Work, task, values_of
+from ..shape._models import Balls, Ellipsoids, Model
 from ._copies import Copy
 from ._summary import counts_of
 from ._survey import Reading, Span, State, Survey, count_at_origin, settled, taking_part
 from ._table import Block, Table, stacked
 from ._verdicts import Rule, judged_by, with_marks
-
-if TYPE_CHECKING:
-    from dask.delayed import Delayed
 
 _SAMPLE = 150_000
 # A worker writes a file only if the results for all its rows are as small as a part's search.

@@ -11,11 +11,11 @@ from .. import datasets
 from .._convert import Floats, Ints
 from .._extras import needs
 from .._files import Draft, Outputs, PathLike
-from .._fit import kpdtm, kplm
 from .._measure import dtm
-from .._models import Balls, Ellipsoids
 from .._outliers import outliers
 from .._progress import Meter
+from ..shape._fit import kpdtm, kplm
+from ..shape._models import Balls, Ellipsoids
 from ._summary import Summary
 from ._survey import State, Survey
 from ._table import Table

@@ -1,13 +1,11 @@
 """Chooses where a job runs: in this process, or in parts on Dask."""
 
-from __future__ import annotations
-
 import math
 import numbers
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 from .. import _core, _memory
 from .._convert import how
@@ -18,7 +16,7 @@ from ._survey import Reading, Survey
 if TYPE_CHECKING:
     from ._in_parts import InParts
 
-Memory: TypeAlias = int | float | str | None
+type Memory = int | float | str | None
 
 _SHARE_OF_FREE = 0.7
 # Python with its libraries and their buffers, without Dask and with it.

@@ -1,14 +1,12 @@
 """Judges the points of files by a fitted model."""
 
-from __future__ import annotations
-
 import os
 
 import numpy as np
 
 from .. import io
 from .._files import Outputs, PathLike
-from .._models import Model, load
+from ..shape._models import Model, load
 from ._copies import Copy, plan_copies
 from ._placing import Memory, Placing
 from ._summary import Summary, summary_of

@@ -1,8 +1,6 @@
 """Counts what became of the rows."""
 
-from __future__ import annotations
-
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +8,7 @@ from .._convert import Ints
 from ._survey import State, Survey
 from ._table import Block
 
-Summary: TypeAlias = dict[str, Any]
+type Summary = dict[str, Any]
 
 
 def counts_of(block: Block) -> Ints:

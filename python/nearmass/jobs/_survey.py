@@ -1,14 +1,12 @@
 """Several files as one cloud, whose rows follow each other in the order of the files."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,9 +15,9 @@ from .._convert import Floats, Keep, as_keep, finite_rows
 from .._core import DEFAULT_Q
 from .._files import PathLike
 
-Inputs: TypeAlias = PathLike | Iterable[PathLike]
-Columns: TypeAlias = Sequence[str | int] | str | None
-Bytes: TypeAlias = np.ndarray[Any, np.dtype[np.uint8]]
+type Inputs = PathLike | Iterable[PathLike]
+type Columns = Sequence[str | int] | str | None
+type Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 
 # The classes of the LAS specification for low and high noise.
 NOISE_CLASSES = (7, 18)

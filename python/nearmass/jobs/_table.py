@@ -1,15 +1,13 @@
 """A job's results for each row, which this process may hold or may have to fetch."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 # Columns of equal length, by name.
-Block: TypeAlias = dict[str, np.ndarray[Any, Any]]
+type Block = dict[str, np.ndarray[Any, Any]]
 
 
 class Table:

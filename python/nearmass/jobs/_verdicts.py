@@ -1,15 +1,13 @@
 """What a job makes of a block of rows. A whole cloud is one block, and a divided one has many."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np
 
 from .. import _core
-from .._convert import Bools, Floats, Keep
-from .._models import Model
+from .._convert import Bools, Floats, Keep, Size
 from .._outliers import choice
+from ..shape._models import Model
 from ._survey import State
 from ._table import Block
 
@@ -18,7 +16,7 @@ from ._table import Block
 class Rule:
     """The keywords of `nearmass.outliers`."""
 
-    q: int
+    q: Size
     keep: Keep
     threshold: float | None
     score: str

@@ -1,7 +1,5 @@
 """Axes in which distances look true, and points on them."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import matplotlib.pyplot as plt

@@ -1,20 +1,16 @@
 """The cost curve and the persistence diagram."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
 
 from .._convert import Floats, as_vector
-from .._diagram import Diagram
-from .._filtration import Filtration
-from .._models import Model
+from ..shape._diagram import Diagram
+from ..shape._filtration import Filtration
+from ..shape._models import Model
 from ._axes import axes_for
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 def cost_curve(keeps: ArrayLike, costs: ArrayLike, *, ax: Axes | None = None) -> Axes:

@@ -1,7 +1,5 @@
 """The levels and the lineage of a cover tree."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from typing import Any, Protocol
 
@@ -14,9 +12,9 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation
 from matplotlib.widgets import Slider
 
-from .._cloud import PointCloud
 from .._convert import Floats, Ints
 from .._extras import needs
+from ..cover._cloud import PointCloud
 from ._axes import axes_for, color_bar, dot_size, dots, finish, shown, thinned
 
 
@@ -101,6 +99,9 @@ def draw_with_slider(tree: Tree, ax: Axes | None, *style: Any) -> Axes:
         valfmt="%d",
         initcolor="none",
     )
+    for line in slot.lines:
+        # A value that is set far past the end must not squeeze the axes.
+        line.set_in_layout(False)
     drawn: list[Any] = []
 
     def show(position: float) -> None:

@@ -1,16 +1,15 @@
 """A function's values: on the points, and over the plane."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
 
 from .._convert import Floats, as_count, as_points, as_vector
-from .._models import Balls, Ellipsoids, Model
+from ..shape._models import Balls, Ellipsoids, Model
 from ._axes import (
     as_marks,
     axes_for,
@@ -22,9 +21,6 @@ from ._axes import (
     legend,
     thinned,
 )
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 
 def values(

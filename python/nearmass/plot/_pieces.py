@@ -1,8 +1,6 @@
 """Sublevel sets: discs and ellipses, balls and ellipsoids."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,14 +8,12 @@ from matplotlib.collections import PatchCollection
 from matplotlib.colors import to_rgba, to_rgba_array
 from matplotlib.patches import Ellipse
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
+from numpy.typing import ArrayLike
 
 from .._convert import Floats, as_points, as_real
-from .._mesh import placed, shadows, unit_sphere
-from .._models import Balls, Ellipsoids
+from ..shape._mesh import placed, shadows, unit_sphere
+from ..shape._models import Balls, Ellipsoids
 from ._axes import axes_for, axis_count, dot_size, dots, finish, thinned
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 # All the solids of one picture have about this many faces.
 _FACES = 100_000

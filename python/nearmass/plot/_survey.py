@@ -5,11 +5,9 @@ points are counted in pixels. Every pixel that holds a mark gets a dot on top of
 that lies too far out for the frame gets a triangle on its edge.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
@@ -21,9 +19,9 @@ from matplotlib.ticker import MaxNLocator
 from .._convert import Floats
 
 # Each call goes through the survey again, and gives the kept and the marked points of each chunk.
-Chunks: TypeAlias = Callable[[], Iterable[tuple[Floats, Floats]]]
+type Chunks = Callable[[], Iterable[tuple[Floats, Floats]]]
 # The lowest corner and the highest.
-_Box: TypeAlias = tuple[Floats, Floats]
+type _Box = tuple[Floats, Floats]
 
 _MARK, _SECTION = "#e4002b", "#0067c5"
 _GREYS = LinearSegmentedColormap.from_list("kept", ["#a9b0b7", "#1f262d"])

@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use fearless_simd::{dispatch, prelude::*};
 
+use super::adults::{Adults, Succession};
 use super::context::Context;
 use super::net::{Family, Net};
 use super::regroup::Previous;
-use super::roster::{Roster, Succession};
 use crate::base::error::Result;
 use crate::cover::ids::{BlockId, Place};
 
@@ -28,7 +28,7 @@ pub(super) fn reach(Context { radius, options, .. }: Context) -> f64 {
 
 /// Replaces the friends of each family's elder with the family's own.
 pub(super) fn befriend<const D: usize>(
-    Net { roster, families, widest, .. }: &mut Net,
+    Net { adults, families, widest, .. }: &mut Net,
     previous: &Previous,
     context: Context,
 ) -> Result<()> {
@@ -36,12 +36,12 @@ pub(super) fn befriend<const D: usize>(
         return Ok(());
     }
     // In high dimension nearly all are friends, and long lists give way to one list of everybody.
-    let everybody: Arc<[BlockId]> = roster.places_from(Place(0)).blocks().collect();
+    let everybody: Arc<[BlockId]> = adults.places_from(Place(0)).blocks().collect();
     let longest = (LEAST_FRIENDS + FRIENDS_PER_POINT * context.store.len()) / families.len();
 
     let Previous { elders, successors } = previous;
-    let search = Search {
-        roster,
+    let search = FriendSearch {
+        adults,
         from: Succession { elders, successors, overhang: context.radius },
         context,
     };
@@ -56,18 +56,18 @@ pub(super) fn befriend<const D: usize>(
     Ok(())
 }
 
-struct Search<'a> {
-    roster: &'a Roster,
+struct FriendSearch<'a> {
+    adults: &'a Adults,
     from: Succession<'a>,
     context: Context<'a>,
 }
 
-impl Search<'_> {
+impl FriendSearch<'_> {
     #[inline(always)]
     fn friends<S: Simd, const D: usize>(&self, simd: S, family: &Family, found: &mut Vec<BlockId>) {
         let center = self.context.store.point(family.elder);
         let reach_of_elder = family.radius + reach(self.context);
         self.from.gather::<S, D>(simd, &family.friends, center, reach_of_elder, found);
-        self.roster.retain_near::<S, D>(simd, found, center, reach_of_elder);
+        self.adults.retain_near::<S, D>(simd, found, center, reach_of_elder);
     }
 }

@@ -5,36 +5,40 @@
 
 use fearless_simd::{dispatch, prelude::*};
 
+use super::adults::{Adults, Succession};
 use super::context::Context;
-use super::lookout::Lookout;
+use super::nearby::NearbyNewborns;
 use super::net::{Births, Cell, Child, Family, Move, Net};
-use super::roster::{Roster, Succession};
-use super::schedule::{Pace, cells_per_task};
+use super::schedule::{CancelCheck, cells_per_task};
 use crate::base::error::Result;
 use crate::cover::ids::BlockId;
 
 /// Takes the teens that move out of their cells. The moves come in parts, in the cells' order.
 pub(super) fn exchange_teens<const D: usize>(
-    Net { roster, cells, families, .. }: &mut Net,
+    Net { adults, cells, families, .. }: &mut Net,
     births: &Births,
     context: Context,
 ) -> Result<Vec<Vec<Move>>> {
-    let exchange = Exchange { roster, families, newborns: births.succession(roster), context };
+    let exchange = Exchange { adults, families, newborns: births.succession(adults), context };
     let (run, task_size) = (context.run, cells_per_task(cells));
     let tasks = cells.chunks_mut(task_size);
-    run.map_with(tasks, Lookout::default, |lookout, cells| exchange.task::<D>(cells, lookout))
+    run.map_with(tasks, NearbyNewborns::default, |nearby, cells| exchange.task::<D>(cells, nearby))
 }
 
 struct Exchange<'a> {
-    roster: &'a Roster,
+    adults: &'a Adults,
     families: &'a [Family],
     newborns: Succession<'a>,
     context: Context<'a>,
 }
 
 impl Exchange<'_> {
-    fn task<const D: usize>(&self, cells: &mut [Cell], lookout: &mut Lookout) -> Result<Vec<Move>> {
-        dispatch!(self.context.run.level, simd => self.in_cells::<_, D>(simd, cells, lookout))
+    fn task<const D: usize>(
+        &self,
+        cells: &mut [Cell],
+        nearby: &mut NearbyNewborns,
+    ) -> Result<Vec<Move>> {
+        dispatch!(self.context.run.level, simd => self.in_cells::<_, D>(simd, cells, nearby))
     }
 
     #[inline(always)]
@@ -42,21 +46,21 @@ impl Exchange<'_> {
         &self,
         simd: S,
         cells: &mut [Cell],
-        lookout: &mut Lookout,
+        nearby: &mut NearbyNewborns,
     ) -> Result<Vec<Move>> {
         let (context, radius) = (self.context, self.context.radius);
-        let (mut moves, mut pace) = (Vec::new(), Pace::new(context.run));
+        let (mut moves, mut cancel_check) = (Vec::new(), CancelCheck::new(context.run));
         for siblings in cells.chunk_by_mut(|a, b| a.family == b.family) {
             let mut with_teens = siblings.iter().filter(|cell| cell.has_teens(radius));
             let Some(first) = with_teens.next() else { continue };
             let (family, alone) =
                 (&self.families[first.family.index()], with_teens.next().is_none());
-            lookout.survey::<S, D>(simd, self.newborns, family, alone.then_some(first), context);
+            nearby.search::<S, D>(simd, self.newborns, family, alone.then_some(first), context);
 
             for cell in siblings.iter_mut().filter(|cell| cell.has_teens(radius)) {
-                let rivals = lookout.near::<S, D>(simd, self.roster, cell, context);
+                let rivals = nearby.near::<S, D>(simd, self.adults, cell, context);
                 if !rivals.is_empty() {
-                    self.in_cell::<S, D>(simd, cell, rivals, &mut moves, &mut pace)?;
+                    self.in_cell::<S, D>(simd, cell, rivals, &mut moves, &mut cancel_check)?;
                 }
             }
         }
@@ -70,13 +74,13 @@ impl Exchange<'_> {
         cell: &mut Cell,
         rivals: &[BlockId],
         moves: &mut Vec<Move>,
-        pace: &mut Pace,
+        cancel_check: &mut CancelCheck,
     ) -> Result<()> {
         let Context { store, radius, .. } = self.context;
         for teen in cell.children.iter_mut().filter(|child| child.gap > radius / 2.0) {
-            pace.spend(rivals.len() * store.dim())?;
-            let (gap, rival) = self.roster.nearest::<S, D>(simd, rivals, store.point(teen.slot));
-            let wins_a_tie = || self.roster.row(rival) < store.row(cell.adult);
+            cancel_check.spend(rivals.len() * store.dim())?;
+            let (gap, rival) = self.adults.nearest::<S, D>(simd, rivals, store.point(teen.slot));
+            let wins_a_tie = || self.adults.row(rival) < store.row(cell.adult);
             if gap < teen.gap || (gap == teen.gap && wins_a_tie()) {
                 moves.push(Move { child: Child { slot: teen.slot, gap }, to: rival });
                 teen.leave();

@@ -2,10 +2,10 @@
 //!
 //! A claim about all pairs would take quadratic time, so one side of it is a sample.
 
+use super::adults::TINY;
 use super::befriend::reach;
 use super::context::Context;
 use super::net::{Births, Net, Queue};
-use super::roster::TINY;
 use crate::cover::ids::{Place, Slot};
 use crate::kernel::distance::distance;
 

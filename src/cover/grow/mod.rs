@@ -19,14 +19,14 @@
 //! cells' actual sizes, serves for the paper's three types, whose reaches differ.
 
 mod adopt;
+mod adults;
 mod befriend;
 mod context;
 mod exchange;
 mod invariants;
-mod lookout;
+mod nearby;
 mod net;
 mod regroup;
-mod roster;
 mod schedule;
 mod shrink;
 
@@ -46,14 +46,14 @@ use crate::base::run::Run;
 use crate::kernel::with_dimension;
 
 /// The newest level, in the form from which the next is built.
-pub(super) struct Grower {
+pub(super) struct LevelBuilder {
     options: CoverOptions,
     store: Store,
     net: Net,
     exponent: usize,
 }
 
-impl Grower {
+impl LevelBuilder {
     /// Level 0.
     pub fn new(cloud: &PointCloud, root: Row, options: CoverOptions, run: &Run) -> Result<Self> {
         let store = Store::new(cloud, run)?;
@@ -68,7 +68,7 @@ impl Grower {
         self.net.widest == 0.0
     }
 
-    /// Goes on to the level of this radius. After an error the grower is of no more use.
+    /// Goes on to the level of this radius. After an error the builder is of no more use.
     pub fn next_level(&mut self, radius: f64, run: &Run) -> Result<Record> {
         self.exponent += 1;
         let first_rank = Rank::new(self.net.adult_count);
@@ -117,13 +117,13 @@ type Changes = (Vec<Birth>, Vec<Transfer>);
 fn changes_by_row(net: &Net, births: &Births, moves: &[Vec<Move>], store: &Store) -> Changes {
     let births = births.newborns.iter().map(|newborn| Birth {
         adult: store.row(newborn.slot),
-        predecessor: net.roster.row(newborn.predecessor),
+        predecessor: net.adults.row(newborn.predecessor),
     });
     let mut transfers = Vec::with_capacity(moves.iter().map(Vec::len).sum());
     for part in moves {
         transfers.extend(part.iter().map(|Move { child, to }| Transfer {
             child: store.row(child.slot),
-            guardian: net.roster.row(*to),
+            guardian: net.adults.row(*to),
         }));
     }
     (births.collect(), transfers)

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! place:      0     1     2     3     4   |   5     6
-//! roster:   adult adult adult adult adult | adult adult    newborns join at the end
+//! adults:   adult adult adult adult adult | adult adult    newborns join at the end
 //! cells:    cell  cell  cell  cell  cell  |                and get cells in `regroup`
 //! families: [ family 0 ] [   family 1   ] |
 //! ```
@@ -11,17 +11,17 @@
 
 use std::sync::Arc;
 
+use super::adults::{Adults, Places, Succession};
 use super::context::Store;
-use super::roster::{Places, Roster, Succession};
 use crate::cover::ids::{BlockId, FamilyId, Place, Rank, Row, Seat, Slot};
 use crate::kernel::distance::distance;
 
 pub(super) struct Net {
     /// The adults that can still gain or lose a child.
-    pub roster: Roster,
+    pub adults: Adults,
     pub cells: Vec<Cell>,
     pub families: Vec<Family>,
-    /// All adults, also those that have left the roster.
+    /// All adults, also those that no longer matter.
     pub adult_count: usize,
     /// The largest radius of a cell. At 0 the tree is complete.
     pub widest: f64,
@@ -48,7 +48,7 @@ pub(super) struct Family {
     pub elder: Slot,
     /// The children of all siblings lie this close to the elder.
     pub radius: f64,
-    /// The blocks of the roster that hold all friends of all siblings.
+    /// The blocks of the adults that hold all friends of all siblings.
     pub friends: Arc<[BlockId]>,
 }
 
@@ -64,7 +64,7 @@ pub(super) struct Move {
 
 /// The new adults of a level.
 pub(super) struct Births {
-    /// In order of birth, which is their order in the roster.
+    /// In order of birth, which is their order in the adults.
     pub newborns: Vec<Newborn>,
     /// For each cell, the places of the newborns that were its children.
     pub by_cell: Vec<Places>,
@@ -86,10 +86,10 @@ impl Net {
         let mut cell = Cell { adult, rank: Rank(0), family: FamilyId(0), radius: 0.0, children };
         cell.measure();
         let radius = cell.radius;
-        let mut roster = Roster::new(store.dim());
-        roster.push(center, root, radius);
+        let mut adults = Adults::new(store.dim());
+        adults.push(center, root, radius);
         let family = Family { elder: adult, radius, friends: Arc::new([BlockId(0)]) };
-        Self { roster, cells: vec![cell], families: vec![family], adult_count: 1, widest: radius }
+        Self { adults, cells: vec![cell], families: vec![family], adult_count: 1, widest: radius }
     }
 }
 
@@ -121,9 +121,9 @@ impl Child {
 }
 
 impl Births {
-    /// The way from the older adults to the newborns so far, all in this roster.
+    /// The way from the older adults to the newborns so far, all in [`Self::adults`].
     #[inline(always)]
-    pub fn succession<'a>(&'a self, roster: &'a Roster) -> Succession<'a> {
-        Succession { elders: roster, successors: &self.by_cell, overhang: 0.0 }
+    pub fn succession<'a>(&'a self, adults: &'a Adults) -> Succession<'a> {
+        Succession { elders: adults, successors: &self.by_cell, overhang: 0.0 }
     }
 }

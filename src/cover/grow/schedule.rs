@@ -1,4 +1,4 @@
-//! When work is done and when its data is fetched. Only the order of `Docket` affects a result.
+//! When work is done and when its data is fetched. Only `GuardiansByAge` affects a result.
 
 use super::context::Store;
 use super::net::{Cell, Net, Queue};
@@ -17,12 +17,12 @@ pub(super) fn cells_per_task(cells: &[Cell]) -> usize {
 }
 
 /// Lets a long loop be cancelled, at no cost to its single steps.
-pub(super) struct Pace<'a> {
+pub(super) struct CancelCheck<'a> {
     run: &'a Run<'a>,
     steps: usize,
 }
 
-impl<'a> Pace<'a> {
+impl<'a> CancelCheck<'a> {
     pub fn new(run: &'a Run<'a>) -> Self {
         Self { run, steps: 0 }
     }
@@ -39,18 +39,18 @@ impl<'a> Pace<'a> {
 }
 
 /// The guardians that have orphans, oldest first.
-pub(super) struct Docket(Vec<Guardian>);
+pub(super) struct GuardiansByAge(Vec<Guardian>);
 
 #[derive(Clone, Copy)]
 pub(super) struct Guardian {
     pub place: Place,
     family: FamilyId,
     rank: Rank,
-    /// Its position in the docket.
+    /// Its position in that order.
     turn: u32,
 }
 
-impl Docket {
+impl GuardiansByAge {
     pub fn new(cells: &[Cell], queues: &[Queue]) -> Self {
         let mut guardians = Vec::new();
         for (index, &Cell { family, rank, .. }) in cells.iter().enumerate() {

@@ -6,8 +6,8 @@ use super::messages::{FitRequest, Rank, Request, Survey, Tally, decode, encode};
 use crate::base::error::{Result, ensure};
 use crate::base::run::Run;
 use crate::fit::cells::CellSums;
-use crate::fit::cloud::{Census, Cloud, Member};
-use crate::fit::neighborhood::{Inquiry, Neighborhood};
+use crate::fit::cloud::{Cloud, Counts, Member};
+use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
 use crate::fit::pieces::Pieces;
 use crate::parts::{Bin, Narrowed, Selection, Window};
 use crate::tree::Side;
@@ -16,7 +16,7 @@ type Exchange<'a> = &'a mut dyn FnMut(Vec<FitRequest>) -> Result<Vec<Vec<u8>>>;
 
 pub(in crate::fit) struct Spread<'a> {
     exchange: Exchange<'a>,
-    census: Census,
+    counts: Counts,
     /// The box around each part.
     pub(super) boxes: Vec<Vec<Side>>,
 }
@@ -25,18 +25,18 @@ impl<'a> Spread<'a> {
     pub fn survey(parts: usize, wants_marks: bool, exchange: Exchange<'a>) -> Result<Self> {
         ensure!(parts > 0, "X is empty: it needs at least one point");
         let mut spread =
-            Self { exchange, census: Census::default(), boxes: vec![Vec::new(); parts] };
+            Self { exchange, counts: Counts::default(), boxes: vec![Vec::new(); parts] };
         let surveys: Vec<Survey> = spread.ask_all(&Request::Survey)?;
-        let (total, dim) = (&mut spread.census, surveys[0].census.dim);
+        let (total, dim) = (&mut spread.counts, surveys[0].counts.dim);
         for (sides, survey) in spread.boxes.iter_mut().zip(surveys) {
-            let own = survey.census;
+            let own = survey.counts;
             ensure!(own.dim == dim, "parts must have one dimension, got {dim} and {}", own.dim);
             ensure!(
                 survey.has_marks == wants_marks,
                 "parts must have marks if keep is automatic, and none otherwise"
             );
             *sides = survey.sides;
-            *total = Census {
+            *total = Counts {
                 dim,
                 rows: total.rows.max(own.rows),
                 points: total.points + own.points,
@@ -79,8 +79,8 @@ impl<'a> Spread<'a> {
 }
 
 impl Cloud for Spread<'_> {
-    fn census(&self) -> Census {
-        self.census
+    fn counts(&self) -> Counts {
+        self.counts
     }
 
     fn look_up(&mut self, rows: &[usize]) -> Result<Vec<Option<Member>>> {
@@ -91,12 +91,12 @@ impl Cloud for Spread<'_> {
         Ok(members)
     }
 
-    fn neighborhoods(&mut self, inquiry: Inquiry, _: &Run) -> Result<Vec<Neighborhood>> {
-        self.search(inquiry)
+    fn neighborhoods(&mut self, query: NeighborQuery, _: &Run) -> Result<Vec<NeighborSums>> {
+        self.search(query)
     }
 
     fn cells(&mut self, pieces: &Pieces, keep: usize, _: &Run) -> Result<CellSums> {
-        let keeps_all = keep >= self.census.unmarked;
+        let keeps_all = keep >= self.counts.unmarked;
         let cut = if keeps_all { (f64::INFINITY, u64::MAX) } else { self.cut(pieces, keep)? };
         let shares = self.ask_all(&Request::Cells { pieces: pieces.clone(), cut })?;
         Ok(CellSums::total(pieces, &shares))

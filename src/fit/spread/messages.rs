@@ -4,8 +4,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::{Error, Result};
-use crate::fit::cloud::Census;
-use crate::fit::neighborhood::Detail;
+use crate::fit::cloud::Counts;
+use crate::fit::neighbor_sums::Detail;
 use crate::fit::pieces::Pieces;
 use crate::tree::Side;
 
@@ -30,7 +30,7 @@ pub(super) enum Request {
     Survey,
     /// `Vec<(usize, Member)>`: the rows that the part has, each with its place in the list.
     Members { rows: Vec<usize> },
-    /// `Vec<(Neighborhood, f64)>`: the sums of so many nearest points of each probe, and the
+    /// `Vec<(NeighborSums, f64)>`: the sums of so many nearest points of each probe, and the
     /// largest square among them. It is infinite where the part has fewer points.
     Neighborhoods { probes: Pieces, counts: Vec<usize>, detail: Detail },
     /// `Vec<Candidates>`: those of each probe's `q` nearest points that lie within its square.
@@ -43,7 +43,7 @@ pub(super) enum Request {
 
 #[derive(Serialize, Deserialize)]
 pub(super) struct Survey {
-    pub census: Census,
+    pub counts: Counts,
     pub sides: Vec<Side>,
     pub has_marks: bool,
 }

@@ -13,7 +13,7 @@ use super::reach;
 use crate::base::algebra::overflow;
 use crate::base::error::Result;
 use crate::base::points::Points;
-use crate::fit::neighborhood::{Inquiry, Neighborhood};
+use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
 
 /// Up to this `q`, the second step brings coordinates too and the third is not needed. The sums
 /// then have one machine's bits. That matters on a grid, where the means of few points often tie.
@@ -41,19 +41,19 @@ struct Neighbor {
 }
 
 impl Spread<'_> {
-    pub(super) fn search(&mut self, inquiry: Inquiry) -> Result<Vec<Neighborhood>> {
-        let at_home = self.at_home(inquiry)?;
+    pub(super) fn search(&mut self, query: NeighborQuery) -> Result<Vec<NeighborSums>> {
+        let at_home = self.at_home(query)?;
         let (mut found, reaches): (Vec<_>, Vec<_>) =
             at_home.into_iter().map(|answer| answer.value).unzip();
-        let candidates = self.candidates(inquiry, &reaches)?;
-        let chosen = choose(inquiry, &candidates)?;
-        let shared = if inquiry.q <= FEW_NEIGHBORS {
+        let candidates = self.candidates(query, &reaches)?;
+        let chosen = choose(query, &candidates)?;
+        let shared = if query.q <= FEW_NEIGHBORS {
             let sum_up = |(probe, chosen): (usize, Vec<Neighbor>)| {
-                (!chosen.is_empty()).then(|| from_coordinates(inquiry, probe, chosen, &candidates))
+                (!chosen.is_empty()).then(|| from_coordinates(query, probe, chosen, &candidates))
             };
             chosen.into_iter().enumerate().map(sum_up).collect()
         } else {
-            self.merged_sums(inquiry, chosen, &candidates)?
+            self.merged_sums(query, chosen, &candidates)?
         };
         for (found, shared) in found.iter_mut().zip(shared) {
             if let Some(shared) = shared {
@@ -84,8 +84,8 @@ impl Spread<'_> {
     }
 
     /// Step 1, in the order of the probes.
-    fn at_home(&mut self, inquiry: Inquiry) -> Result<Vec<Answer<(Neighborhood, f64)>>> {
-        let Inquiry { probes, q, detail, .. } = inquiry;
+    fn at_home(&mut self, query: NeighborQuery) -> Result<Vec<Answer<(NeighborSums, f64)>>> {
+        let NeighborQuery { probes, q, detail, .. } = query;
         let mut questions = vec![Vec::new(); self.boxes.len()];
         for probe in 0..probes.len() {
             questions[reach::home(probes.mean(probe), &self.boxes)].push(probe);
@@ -102,7 +102,7 @@ impl Spread<'_> {
     /// Step 2, for the probes whose reach meets several boxes.
     fn candidates(
         &mut self,
-        Inquiry { probes, q, .. }: Inquiry,
+        NeighborQuery { probes, q, .. }: NeighborQuery,
         reaches: &[f64],
     ) -> Result<Vec<Answer<Candidates>>> {
         let mut questions = vec![Vec::new(); self.boxes.len()];
@@ -123,10 +123,10 @@ impl Spread<'_> {
     /// Step 3, for the probes that have chosen points.
     fn merged_sums(
         &mut self,
-        Inquiry { probes, detail, .. }: Inquiry,
+        NeighborQuery { probes, detail, .. }: NeighborQuery,
         chosen: Vec<Vec<Neighbor>>,
         candidates: &[Answer<Candidates>],
-    ) -> Result<Vec<Option<Neighborhood>>> {
+    ) -> Result<Vec<Option<NeighborSums>>> {
         let mut chosen_of_answer = vec![0; candidates.len()];
         chosen.iter().flatten().for_each(|neighbor| chosen_of_answer[neighbor.answer] += 1);
         let mut questions = vec![Vec::new(); self.boxes.len()];
@@ -141,8 +141,8 @@ impl Spread<'_> {
             let (probes, counts) = (probes.select(asked), counts[part].clone());
             Request::Neighborhoods { probes, counts, detail }
         };
-        let mut merged: Vec<Option<Neighborhood>> = vec![None; probes.len()];
-        for answer in self.ask_about::<(Neighborhood, f64)>(&questions, request)? {
+        let mut merged: Vec<Option<NeighborSums>> = vec![None; probes.len()];
+        for answer in self.ask_about::<(NeighborSums, f64)>(&questions, request)? {
             match &mut merged[answer.probe] {
                 Some(total) => total.absorb(&answer.value.0, probes, answer.probe),
                 none => *none = Some(answer.value.0),
@@ -153,35 +153,35 @@ impl Spread<'_> {
 }
 
 /// For each probe the `q` nearest of its candidates, or none if no part was asked for any.
-fn choose(inquiry: Inquiry, candidates: &[Answer<Candidates>]) -> Result<Vec<Vec<Neighbor>>> {
-    let mut chosen = vec![Vec::new(); inquiry.probes.len()];
+fn choose(query: NeighborQuery, candidates: &[Answer<Candidates>]) -> Result<Vec<Vec<Neighbor>>> {
+    let mut chosen = vec![Vec::new(); query.probes.len()];
     for (answer, Answer { probe, value, .. }) in candidates.iter().enumerate() {
         for (place, &(distance, row)) in value.distances.iter().enumerate() {
             chosen[*probe].push(Neighbor { distance_bits: distance.to_bits(), row, answer, place });
         }
     }
     for neighbors in chosen.iter_mut().filter(|neighbors| !neighbors.is_empty()) {
-        if neighbors.len() < inquiry.q {
+        if neighbors.len() < query.q {
             return Err(overflow());
         }
-        neighbors.select_nth_unstable(inquiry.q - 1);
-        neighbors.truncate(inquiry.q);
+        neighbors.select_nth_unstable(query.q - 1);
+        neighbors.truncate(query.q);
     }
     Ok(chosen)
 }
 
 fn from_coordinates(
-    inquiry: Inquiry,
+    query: NeighborQuery,
     probe: usize,
     mut chosen: Vec<Neighbor>,
     candidates: &[Answer<Candidates>],
-) -> Neighborhood {
-    let dim = inquiry.probes.dim;
+) -> NeighborSums {
+    let dim = query.probes.dim;
     chosen.sort_unstable_by_key(|neighbor| neighbor.row);
     let mut values = Vec::with_capacity(chosen.len() * dim);
     for Neighbor { answer, place, .. } in chosen {
         values.extend(&candidates[answer].value.coordinates[place * dim..][..dim]);
     }
     let points = Points::trusted(values, dim);
-    Neighborhood::of((0..points.len() as u32).collect(), &points, &inquiry, probe)
+    NeighborSums::of((0..points.len() as u32).collect(), &points, &query, probe)
 }

@@ -8,13 +8,13 @@ use super::messages::{Candidates, Rank, Request, Survey, Tally, decode, encode};
 use crate::base::error::{Result, ensure};
 use crate::base::points::{Points, VALUES_PER_TASK};
 use crate::base::run::{Run, ranges};
-use crate::fit::cloud::{Census, Cloud, Member};
-use crate::fit::held::Held;
-use crate::fit::neighborhood::{Detail, Inquiry, Neighborhood};
+use crate::fit::cloud::{Cloud, Counts, Member};
+use crate::fit::in_memory::InMemory;
+use crate::fit::neighbor_sums::{Detail, NeighborQuery, NeighborSums};
 use crate::fit::pieces::Pieces;
 use crate::kernel::distance::with_equal_roots;
 use crate::measure::Cut;
-use crate::parts::Window;
+use crate::parts::{Bounds, Window};
 
 /// A part is laid out before the number of pieces is known.
 const ASSUMED_PIECES: usize = 1000;
@@ -22,7 +22,7 @@ const ASSUMED_PIECES: usize = 1000;
 /// Some points of a larger cloud with their index, for
 /// [`Fit::model_in_parts`](crate::Fit::model_in_parts).
 pub struct FitPart {
-    held: Held<'static>,
+    cloud: InMemory<'static>,
     /// The row of each point in the whole cloud. They ascend, so ties fall as they do there.
     rows: Vec<u64>,
     /// The same rows by position, once a cut needs them.
@@ -49,7 +49,7 @@ impl FitPart {
         }
         ensure!(rows.is_sorted_by(|a, b| a < b), "rows must ascend");
         Ok(Self {
-            held: Held::new(points, marks, ASSUMED_PIECES, run)?,
+            cloud: InMemory::new(points, marks, ASSUMED_PIECES, run)?,
             rows,
             rows_by_position: Vec::new(),
         })
@@ -73,28 +73,23 @@ impl FitPart {
                 encode(&self.tally(&pieces, Window { first, last }, run)?)
             }
             Request::Cells { pieces, cut } => {
-                self.held.assign(&pieces, run)?;
-                encode(&self.held.sums(&pieces, self.local(cut), run)?)
+                self.cloud.assign(&pieces, run)?;
+                encode(&self.cloud.sums(&pieces, self.local(cut), run)?)
             }
         })
     }
 
     fn survey(&self) -> Survey {
         let rows = self.rows.last().map_or(0, |&last| last as usize + 1);
-        let census = Census { rows, ..self.held.census() };
-        let mut sides = vec![[f64::INFINITY, f64::NEG_INFINITY]; census.dim];
-        for point in self.held.points.rows() {
-            for ([low, high], &x) in sides.iter_mut().zip(point) {
-                (*low, *high) = (low.min(x), high.max(x));
-            }
-        }
-        Survey { census, sides, has_marks: self.held.has_marks() }
+        let counts = Counts { rows, ..self.cloud.counts() };
+        let Bounds(sides) = Bounds::of(self.cloud.points.view());
+        Survey { counts, sides, has_marks: self.cloud.has_marks() }
     }
 
     fn members(&self, rows: &[usize]) -> Vec<(usize, Member)> {
         let member = |(place, &row): (usize, &usize)| {
             let own_row = self.rows.binary_search(&(row as u64)).ok()?;
-            Some((place, self.held.member(own_row)))
+            Some((place, self.cloud.member(own_row)))
         };
         rows.iter().enumerate().filter_map(member).collect()
     }
@@ -105,13 +100,13 @@ impl FitPart {
         q: usize,
         detail: Detail,
         run: &Run,
-    ) -> Result<Vec<Neighborhood>> {
-        self.held.neighborhoods(Inquiry::new(probes, q.min(self.rows.len()), detail), run)
+    ) -> Result<Vec<NeighborSums>> {
+        self.cloud.neighborhoods(NeighborQuery::new(probes, q.min(self.rows.len()), detail), run)
     }
 
     /// The square and the row within the part of each of a probe's neighbours.
-    fn squares(&self, probes: &Pieces, probe: usize, found: &Neighborhood) -> Vec<(f64, u32)> {
-        let square = |row: u32| probes.power(probe, self.held.points.row(row as usize));
+    fn squares(&self, probes: &Pieces, probe: usize, found: &NeighborSums) -> Vec<(f64, u32)> {
+        let square = |row: u32| probes.power(probe, self.cloud.points.row(row as usize));
         found.rows.iter().map(|&row| (square(row), row)).collect()
     }
 
@@ -121,7 +116,7 @@ impl FitPart {
         counts: &[usize],
         detail: Detail,
         run: &Run,
-    ) -> Result<Vec<(Neighborhood, f64)>> {
+    ) -> Result<Vec<(NeighborSums, f64)>> {
         let most = counts.iter().copied().max().unwrap_or(1);
         let found = self.nearest(probes, most, detail, run)?;
         run.map(found.into_iter().enumerate(), |(probe, mut found)| {
@@ -134,8 +129,8 @@ impl FitPart {
             if count < squares.len() {
                 let mut rows: Vec<u32> = squares[..count].iter().map(|&(_, row)| row).collect();
                 rows.sort_unstable();
-                let inquiry = Inquiry::new(probes, count, detail);
-                found = Neighborhood::of(rows, &self.held.points, &inquiry, probe);
+                let query = NeighborQuery::new(probes, count, detail);
+                found = NeighborSums::of(rows, &self.cloud.points, &query, probe);
             }
             Ok((found, reach))
         })
@@ -156,7 +151,7 @@ impl FitPart {
                 if square <= reaches[probe] {
                     within.distances.push((square.sqrt(), self.rows[row as usize]));
                     if with_coordinates {
-                        within.coordinates.extend(self.held.points.row(row as usize));
+                        within.coordinates.extend(self.cloud.points.row(row as usize));
                     }
                 }
             }
@@ -165,10 +160,10 @@ impl FitPart {
     }
 
     fn tally(&mut self, pieces: &Pieces, window: Window, run: &Run) -> Result<Vec<Tally>> {
-        self.held.assign(pieces, run)?;
-        let powers = self.held.powers();
+        self.cloud.assign(pieces, run)?;
+        let powers = self.cloud.powers();
         if self.rows_by_position.is_empty() {
-            let row = |position: usize| self.rows[self.held.row(position)];
+            let row = |position: usize| self.rows[self.cloud.row(position)];
             self.rows_by_position = (0..powers.len()).map(row).collect();
         }
         let rows = &self.rows_by_position;

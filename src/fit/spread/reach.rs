@@ -2,6 +2,7 @@
 
 use crate::base::algebra::dot;
 use crate::fit::pieces::Pieces;
+use crate::kernel::distance::{gaps_to_box, square_to_box};
 use crate::tree::Side;
 
 /// Rounding errs by far less than this share of an ellipsoid's longest axis.
@@ -9,7 +10,7 @@ const MARGIN: f64 = 1e-6;
 
 /// The box nearest to a place.
 pub(super) fn home(place: &[f64], boxes: &[Vec<Side>]) -> usize {
-    let squares = boxes.iter().map(|sides| square_to(place, sides)).enumerate();
+    let squares = boxes.iter().map(|sides| square_to_box(place, sides)).enumerate();
     squares.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(0, |(part, _)| part)
 }
 
@@ -18,8 +19,8 @@ pub(super) fn met(probes: &Pieces, probe: usize, reach: f64, boxes: &[Vec<Side>]
     let place = probes.mean(probe);
     let extents = probes.whitening(probe).map(|map| extents(map, probes.dim, reach));
     let is_met = |sides: &[Side]| match &extents {
-        None => square_to(place, sides) <= reach,
-        Some(extents) => gaps(place, sides).zip(extents).all(|(gap, &extent)| gap <= extent),
+        None => square_to_box(place, sides) <= reach,
+        Some(extents) => gaps_to_box(place, sides).zip(extents).all(|(gap, &extent)| gap <= extent),
     };
     (0..boxes.len()).filter(|&part| is_met(&boxes[part])).collect()
 }
@@ -34,13 +35,4 @@ fn extents(map: &[f64], dim: usize, reach: f64) -> Vec<f64> {
     }
     let margin = MARGIN * variances.iter().sum::<f64>().sqrt();
     variances.iter().map(|variance| reach.sqrt() * (variance.sqrt() + margin)).collect()
-}
-
-/// It rounds as a distance does, so it is never above that to a point of the box.
-fn square_to(place: &[f64], sides: &[Side]) -> f64 {
-    gaps(place, sides).map(|gap| gap * gap).sum()
-}
-
-fn gaps(place: &[f64], sides: &[Side]) -> impl Iterator<Item = f64> {
-    place.iter().zip(sides).map(|(&x, &[low, high])| (low - x).max(x - high).max(0.0))
 }

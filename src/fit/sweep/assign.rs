@@ -12,8 +12,8 @@ use fearless_simd::{dispatch, prelude::*};
 
 use super::bounds::{Bounds, TILE, load_pair, open_lanes, pair_starts};
 use super::exact::{Meeting, compute_powers};
-use super::podium::Podium;
 use super::sketch::{Column, GROUP, Group, Sketch};
+use super::two_lowest::TwoLowest;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::{Run, ranges};
@@ -61,7 +61,7 @@ struct Scratch {
     /// The rows that are not settled.
     doubtful: Vec<usize>,
     columns: Vec<Column>,
-    podium: Podium,
+    two_lowest: TwoLowest,
 }
 
 pub(in crate::fit) fn assign(
@@ -134,10 +134,10 @@ impl Pass<'_> {
         output: &mut Output,
         scratch: &mut Scratch,
     ) -> Result<()> {
-        let podium = &mut scratch.podium;
+        let two_lowest = &mut scratch.two_lowest;
         for places in ranges(output.powers.len(), GROUP) {
             let first_row = output.first_row + places.start;
-            podium.rank(&changes.bounds, self.sketch.group(first_row / GROUP), self.run)?;
+            two_lowest.rank(&changes.bounds, self.sketch.group(first_row / GROUP), self.run)?;
             let [mut powers, mut penalties] = [[0.0; GROUP]; 2];
             let (count, unit) = (places.len(), self.all.unit);
             for (scaled, power) in powers.iter_mut().zip(&output.powers[places.clone()]) {
@@ -148,9 +148,10 @@ impl Pass<'_> {
             }
             let level = self.run.level;
             let rivals = &mut output.rivals.as_chunks_mut().0[places.start / GROUP];
-            let stay = dispatch!(level, simd => podium.defend(simd, &powers, &penalties, rivals));
+            let stay =
+                dispatch!(level, simd => two_lowest.defend(simd, &powers, &penalties, rivals));
             for lane in set_bits(!stay & ((1 << count) - 1)) {
-                let winner = changes.pieces[podium.winner[lane] as usize];
+                let winner = changes.pieces[two_lowest.winner[lane] as usize];
                 scratch.meetings.push(((first_row + lane) as u32, winner as u32));
             }
         }
@@ -159,27 +160,27 @@ impl Pass<'_> {
 
     /// Step 2 for all rows.
     fn rank_all(&self, output: &mut Output, scratch: &mut Scratch) -> Result<()> {
-        let podium = &mut scratch.podium;
+        let two_lowest = &mut scratch.two_lowest;
         for places in ranges(output.powers.len(), GROUP) {
             let first_row = output.first_row + places.start;
-            podium.rank(&self.all, self.sketch.group(first_row / GROUP), self.run)?;
-            let winners = podium.winner[..places.len()].iter().enumerate();
+            two_lowest.rank(&self.all, self.sketch.group(first_row / GROUP), self.run)?;
+            let winners = two_lowest.winner[..places.len()].iter().enumerate();
             let meeting = |(lane, &winner)| ((first_row + lane) as u32, winner);
             scratch.meetings.extend(winners.map(meeting));
-            output.rivals[places.start..][..GROUP].copy_from_slice(&podium.second);
+            output.rivals[places.start..][..GROUP].copy_from_slice(&two_lowest.second);
         }
         Ok(())
     }
 
     /// Step 2 for the doubtful rows.
     fn rank_doubtful(&self, output: &mut Output, scratch: &mut Scratch) -> Result<()> {
-        let podium = &mut scratch.podium;
+        let two_lowest = &mut scratch.two_lowest;
         for rows in scratch.doubtful.chunks(GROUP) {
             let group = self.sketch.gather(rows, &mut scratch.columns);
-            podium.rank(&self.all, group, self.run)?;
+            two_lowest.rank(&self.all, group, self.run)?;
             for (lane, &row) in rows.iter().enumerate() {
-                scratch.meetings.push((row as u32, podium.winner[lane]));
-                output.rivals[row - output.first_row] = podium.second[lane];
+                scratch.meetings.push((row as u32, two_lowest.winner[lane]));
+                output.rivals[row - output.first_row] = two_lowest.second[lane];
             }
         }
         Ok(())

@@ -8,13 +8,13 @@ mod bounds;
 mod coefficients;
 mod exact;
 mod nearest;
-mod podium;
 mod sketch;
 mod sums;
-mod survey;
+mod two_lowest;
+mod verlet;
 
 pub(super) use assign::assign;
 pub(super) use nearest::neighborhoods;
 pub(super) use sketch::Sketch;
 pub(super) use sums::add_up;
-pub(super) use survey::Survey;
+pub(super) use verlet::VerletList;

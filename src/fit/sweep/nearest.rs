@@ -7,12 +7,12 @@ use fearless_simd::{dispatch, prelude::*};
 use super::bounds::{Bounds, TILE, open_lanes, pair_starts};
 use super::exact::{Meeting, compute_powers};
 use super::sketch::{GROUP, Sketch};
-use super::survey::{POINTS_PER_CANDIDATE, Part, Survey};
+use super::verlet::{POINTS_PER_CANDIDATE, VerletList, VerletSlice};
 use crate::base::algebra::overflow;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::{Run, ranges};
-use crate::fit::neighborhood::{Inquiry, Neighborhood};
+use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
 use crate::fit::pieces::Kind;
 use crate::kernel::distance::with_equal_roots;
 use crate::kernel::{UNBOUNDED, set_bits};
@@ -26,59 +26,59 @@ const MEETINGS_AT_ONCE: usize = 64;
 const GROUPS_PER_CHECK: usize = 64;
 
 /// The nearest points that one probe has seen, as `(square, row)`.
-struct Shortlist {
+struct NearestSoFar {
     found: Vec<(f64, u32)>,
     /// A point with a larger square is of no use.
     bound: f64,
 }
 
-/// An inquiry among some points.
+/// A query among some points.
 #[derive(Clone, Copy)]
-struct Search<'a> {
+struct NeighborSearch<'a> {
     sketch: &'a Sketch,
     points: &'a Points<'a>,
-    inquiry: Inquiry<'a>,
+    query: NeighborQuery<'a>,
     /// For every probe, a square within which its neighbours lie.
     known: &'a [f64],
 }
 
 /// A batch of probes on its way through some groups of points.
-struct Sweep<'a> {
-    search: Search<'a>,
+struct ProbeBatch<'a> {
+    search: NeighborSearch<'a>,
     first_probe: usize,
     bounds: Bounds,
-    shortlists: Vec<Shortlist>,
+    shortlists: Vec<NearestSoFar>,
     /// By tile, the ceiling of each shortlist's bound. NaN where there is no probe.
     ceilings: Vec<[f32; TILE]>,
     meetings: Vec<Meeting>,
     squares: Vec<f64>,
 }
 
-/// `survey` is that of an earlier call on these points, and is renewed when it serves no longer.
+/// `verlet_list` is that of an earlier call on these points, and is renewed when it serves no longer.
 pub(in crate::fit) fn neighborhoods(
     sketch: &Sketch,
-    survey: &mut Option<Box<Survey>>,
+    verlet_list: &mut Option<Box<VerletList>>,
     points: &Points,
-    inquiry: Inquiry,
+    query: NeighborQuery,
     run: &Run,
-) -> Result<Vec<Neighborhood>> {
-    let bound = |probe: usize| Ok(inquiry.bound(probe, points).min(UNBOUNDED));
-    let known = run.map(0..inquiry.probes.len(), bound)?;
-    if !suits_a_survey(inquiry, &known, points.len()) {
-        return Search { sketch, points, inquiry, known: &known }.answer(None, run);
+) -> Result<Vec<NeighborSums>> {
+    let bound = |probe: usize| Ok(query.bound(probe, points).min(UNBOUNDED));
+    let known = run.map(0..query.probes.len(), bound)?;
+    if !suits_a_verlet_list(query, &known, points.len()) {
+        return NeighborSearch { sketch, points, query, known: &known }.answer(None, run);
     }
-    let candidates = |old: &Survey| old.candidates(inquiry.probes, &known, points.len(), run);
-    let Some(rows) = survey.as_deref().and_then(candidates) else {
-        let mut new = Survey::new(sketch, inquiry.probes, &known, points.len());
+    let candidates = |old: &VerletList| old.candidates(query.probes, &known, points.len(), run);
+    let Some(rows) = verlet_list.as_deref().and_then(candidates) else {
+        let mut new = VerletList::new(sketch, query.probes, &known, points.len());
         let found =
-            Search { sketch, points, inquiry, known: &known }.answer(Some(&mut new), run)?;
-        *survey = Some(Box::new(new));
+            NeighborSearch { sketch, points, query, known: &known }.answer(Some(&mut new), run)?;
+        *verlet_list = Some(Box::new(new));
         return Ok(found);
     };
     // The candidates keep their order, so ties and sums come out as among all points.
     let points = &points.select(rows.iter().copied());
     let sketch = &Sketch::new(points, run)?;
-    let mut found = Search { sketch, points, inquiry, known: &known }.answer(None, run)?;
+    let mut found = NeighborSearch { sketch, points, query, known: &known }.answer(None, run)?;
     for row in found.iter_mut().flat_map(|neighbors| &mut neighbors.rows) {
         *row = rows[*row as usize] as u32;
     }
@@ -86,45 +86,46 @@ pub(in crate::fit) fn neighborhoods(
 }
 
 /// Whether the probes are one batch of round ones, with few neighbours within known squares.
-fn suits_a_survey(inquiry: Inquiry, known: &[f64], len: usize) -> bool {
-    inquiry.probes.kind() == Kind::Balls
+fn suits_a_verlet_list(query: NeighborQuery, known: &[f64], len: usize) -> bool {
+    query.probes.kind() == Kind::Balls
         && known.len() <= BATCH
-        && known.len() * inquiry.q.max(GROUP) <= len / POINTS_PER_CANDIDATE
+        && known.len() * query.q.max(GROUP) <= len / POINTS_PER_CANDIDATE
         && known.iter().all(|&square| square < UNBOUNDED)
 }
 
-impl Search<'_> {
-    /// Sweeps over all points. A single batch of probes can fill in its survey on the way.
-    fn answer(self, survey: Option<&mut Survey>, run: &Run) -> Result<Vec<Neighborhood>> {
+impl NeighborSearch<'_> {
+    /// Sweeps over all points. A single batch of probes can fill in its Verlet list on the way.
+    fn answer(self, verlet_list: Option<&mut VerletList>, run: &Run) -> Result<Vec<NeighborSums>> {
         // The result is exact, however the points are shared out.
-        let Self { points, inquiry, .. } = self;
-        let (count, groups) = (inquiry.probes.len(), points.len().div_ceil(GROUP));
+        let Self { points, query, .. } = self;
+        let (count, groups) = (query.probes.len(), points.len().div_ceil(GROUP));
         let shares = run.thread_count().div_ceil(count.div_ceil(BATCH * BATCHES_PER_THREAD));
         let share_len = groups.div_ceil(shares);
         let shares: Vec<_> = ranges(groups, share_len).collect();
-        let mut parts = survey.into_iter().flat_map(|survey| survey.parts(share_len));
+        let mut parts =
+            verlet_list.into_iter().flat_map(|verlet_list| verlet_list.slices(share_len));
         let tasks: Vec<_> = ranges(count, BATCH)
             .flat_map(|probes| shares.iter().map(move |groups| (probes.clone(), groups.clone())))
             .map(|(probes, groups)| (probes, groups, parts.next()))
             .collect();
         let swept = run.map(tasks.into_iter(), |(probes, groups, part)| {
-            Sweep::new(self, probes, run)?.through(groups, part, run)
+            ProbeBatch::new(self, probes, run)?.through(groups, part, run)
         })?;
 
         run.map(0..count, |probe| {
             let shares = &swept[probe / BATCH * shares.len()..][..shares.len()];
             let found = shares.iter().flat_map(|share| &share[probe % BATCH].found);
-            let shortlist = Shortlist { found: found.copied().collect(), bound: UNBOUNDED };
-            Ok(Neighborhood::of(shortlist.rows(inquiry.q)?, points, &inquiry, probe))
+            let shortlist = NearestSoFar { found: found.copied().collect(), bound: UNBOUNDED };
+            Ok(NeighborSums::of(shortlist.rows(query.q)?, points, &query, probe))
         })
     }
 }
 
-impl<'a> Sweep<'a> {
-    fn new(search: Search<'a>, probes: Range<usize>, run: &Run) -> Result<Self> {
-        let Search { sketch, inquiry, known, .. } = search;
-        let bounds = Bounds::new(sketch, inquiry.probes, &Vec::from_iter(probes.clone()), run)?;
-        let empty = |&bound: &f64| Shortlist { found: Vec::new(), bound };
+impl<'a> ProbeBatch<'a> {
+    fn new(search: NeighborSearch<'a>, probes: Range<usize>, run: &Run) -> Result<Self> {
+        let NeighborSearch { sketch, query, known, .. } = search;
+        let bounds = Bounds::new(sketch, query.probes, &Vec::from_iter(probes.clone()), run)?;
+        let empty = |&bound: &f64| NearestSoFar { found: Vec::new(), bound };
         let shortlists: Vec<_> = known[probes.clone()].iter().map(empty).collect();
         let mut ceilings = vec![[f32::NAN; TILE]; bounds.tile_count()];
         for (ceiling, shortlist) in ceilings.as_flattened_mut().iter_mut().zip(&shortlists) {
@@ -137,12 +138,12 @@ impl<'a> Sweep<'a> {
     fn through(
         mut self,
         groups: Range<usize>,
-        mut survey: Option<Part>,
+        mut verlet_list: Option<VerletSlice>,
         run: &Run,
-    ) -> Result<Vec<Shortlist>> {
+    ) -> Result<Vec<NearestSoFar>> {
         for group in groups {
             if group % GROUPS_PER_CHECK == 0 { run.check() } else { self.bounds.check(run) }?;
-            dispatch!(run.level, simd => self.list_open(simd, group, &mut survey));
+            dispatch!(run.level, simd => self.list_open(simd, group, &mut verlet_list));
             if self.meetings.len() >= MEETINGS_AT_ONCE {
                 self.compute_listed(run);
             }
@@ -153,13 +154,13 @@ impl<'a> Sweep<'a> {
 
     /// Lists the pairs whose bound is at most the probe's ceiling.
     #[inline(always)]
-    fn list_open<S: Simd>(&mut self, simd: S, group: usize, survey: &mut Option<Part>) {
+    fn list_open<S: Simd>(&mut self, simd: S, group: usize, verlet_list: &mut Option<VerletSlice>) {
         let points = self.search.sketch.group(group);
         for first in pair_starts::<S>() {
             for (tile, ceilings) in self.ceilings.iter().enumerate() {
                 let bounds = self.bounds.tile(simd, tile, points, first);
-                if let Some(survey) = survey {
-                    survey.note(simd, (tile, &bounds), group, first);
+                if let Some(verlet_list) = verlet_list {
+                    verlet_list.note(simd, (tile, &bounds), group, first);
                 }
                 let mut is_open = bounds[0][0].min(bounds[0][1]).simd_le(ceilings[0]);
                 for place in 1..TILE {
@@ -180,9 +181,9 @@ impl<'a> Sweep<'a> {
     }
 
     fn compute_listed(&mut self, run: &Run) {
-        let Search { points, inquiry, .. } = self.search;
-        let (q, ceilings) = (inquiry.q, self.ceilings.as_flattened_mut());
-        compute_powers(points, inquiry.probes, &self.meetings, &mut self.squares, run);
+        let NeighborSearch { points, query, .. } = self.search;
+        let (q, ceilings) = (query.q, self.ceilings.as_flattened_mut());
+        compute_powers(points, query.probes, &self.meetings, &mut self.squares, run);
         for ((row, probe), &square) in self.meetings.drain(..).zip(&self.squares) {
             let place = probe as usize - self.first_probe;
             let shortlist = &mut self.shortlists[place];
@@ -210,7 +211,7 @@ fn list_pairs(
     }
 }
 
-impl Shortlist {
+impl NearestSoFar {
     /// Keeps the first `q` of at least as many, by distance and then row.
     fn keep_nearest(&mut self, q: usize) {
         // Distances are not negative, so their bits sort as they do.

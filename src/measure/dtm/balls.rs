@@ -11,7 +11,7 @@ use std::collections::VecDeque;
 
 use fearless_simd::{dispatch, prelude::*};
 
-use super::edge::{Edge, Rim, Weights};
+use super::boundary::{Boundary, BoundaryPoints, Weights};
 use super::means::shorten;
 use super::node_sums::{MOST_DIMENSIONS, NodeSums};
 use super::units::{Units, total, weighted_select};
@@ -38,7 +38,7 @@ const UNDERFLOW: f64 = 1e-300;
 type Place = [f64; MOST_DIMENSIONS];
 
 /// A tree, made ready for balls of one mass.
-pub(super) struct Balls<'a> {
+pub(super) struct BallSearch<'a> {
     tree: &'a Tree,
     wide: WideTree,
     weights: Weights,
@@ -49,7 +49,7 @@ pub(super) struct Balls<'a> {
 #[derive(Default)]
 struct Scratch {
     shell: Shell,
-    rim: Rim,
+    rim: BoundaryPoints,
     open: Vec<(f64, u64)>,
 }
 
@@ -61,7 +61,7 @@ struct Ball {
     value: f64,
 }
 
-impl<'a> Balls<'a> {
+impl<'a> BallSearch<'a> {
     pub fn new(tree: &'a Tree, weights: Weights, run: &Run) -> Result<Self> {
         let (units, sums) = match &weights {
             Weights::Equal { count, .. } => {
@@ -142,7 +142,7 @@ impl<'a> Balls<'a> {
         }
         rim.fill::<S, D>(simd, (self.tree, &self.weights), query, shell.leaves.as_slice(), bound);
         let inner_units = self.inner_units(shell);
-        let Edge { square, sum, mass } = match self.weights {
+        let Boundary { square, sum, mass } = match self.weights {
             Weights::Equal { count, last_weight } => {
                 rim.edge_by_count(simd, inside, (count, inner_units as usize), last_weight)
             }

@@ -1,7 +1,7 @@
 //! The distance to measure: a mean distance to the nearest share of the cloud's mass.
 
 mod balls;
-mod edge;
+mod boundary;
 mod means;
 mod node_sums;
 mod units;
@@ -16,8 +16,8 @@ use crate::base::points::Points;
 use crate::base::run::Run;
 use crate::measure::neighborhoods::Neighborhoods;
 use crate::search::{Engine, Index, Method, Metric, Want};
-use balls::Balls;
-use edge::Weights;
+use balls::BallSearch;
+use boundary::Weights;
 use means::{MANY, MASS_TOLERANCE, mean_square, power_mean};
 use weighted::{Weighted, has_node_sums, unit_mean};
 
@@ -141,7 +141,7 @@ impl<'a> Dtm<'a> {
             && has_node_sums(index, self.exponent)
             && let Engine::Tree(tree, _) = index.engine(Want::Squares(count), queries, run)?
         {
-            let balls = Balls::new(tree, Weights::Equal { count, last_weight }, run)?;
+            let balls = BallSearch::new(tree, Weights::Equal { count, last_weight }, run)?;
             return balls.evaluate(queries, |row, value| output.set(row, value), run);
         }
         let pass = Neighborhoods::of(index, count, queries);

@@ -5,8 +5,8 @@
 
 use ndarray::ArrayView1;
 
-use super::balls::Balls;
-use super::edge::Weights;
+use super::balls::BallSearch;
+use super::boundary::Weights;
 use super::means::{MASS_TOLERANCE, power_mean};
 use super::node_sums::MOST_DIMENSIONS;
 use super::units::shares;
@@ -83,30 +83,31 @@ impl Weighted<'_> {
         let (want, metric) = (Want::Nearest(count), self.index.metric());
         let search = Search::new(self.index.engine(want, queries, run)?, queries, want, run)?;
         let (tolerance, is_everything) = (self.mass * MASS_TOLERANCE, count == self.weights.len());
-        let rounds = search.gather(run, |round: &mut Round, Found { row, values, ids }| {
-            let mut missing = self.mass;
-            round.terms.clear();
-            for (&chord, &id) in values.iter().zip(ids) {
-                let weight = self.weights[id as usize];
-                if weight > 0.0 {
-                    round.terms.push((metric.distance(chord), weight.min(missing)));
-                    missing -= weight;
+        let rounds =
+            search.gather(run, |round: &mut Round, Found { query: row, values, rows: ids }| {
+                let mut missing = self.mass;
+                round.terms.clear();
+                for (&chord, &id) in values.iter().zip(ids) {
+                    let weight = self.weights[id as usize];
+                    if weight > 0.0 {
+                        round.terms.push((metric.distance(chord), weight.min(missing)));
+                        missing -= weight;
+                    }
+                    if missing <= tolerance {
+                        break;
+                    }
                 }
-                if missing <= tolerance {
-                    break;
+                if missing <= tolerance || is_everything {
+                    write(row, power_mean(&round.terms, self.mass, self.exponent));
+                } else {
+                    round.short.push(row);
                 }
-            }
-            if missing <= tolerance || is_everything {
-                write(row, power_mean(&round.terms, self.mass, self.exponent));
-            } else {
-                round.short.push(row);
-            }
-            if count > MOST_LISTED {
-                // The states of all tasks live until the round ends.
-                round.terms = Vec::new();
-            }
-            Ok(())
-        })?;
+                if count > MOST_LISTED {
+                    // The states of all tasks live until the round ends.
+                    round.terms = Vec::new();
+                }
+                Ok(())
+            })?;
         Ok(rounds.into_iter().flat_map(|round| round.short).collect())
     }
 
@@ -125,7 +126,7 @@ impl Weighted<'_> {
             }
         };
         let weights = Weights::Shares(shares(tree, &self.weights, self.mass));
-        Balls::new(tree, weights, run)?.evaluate(queries, write, run)
+        BallSearch::new(tree, weights, run)?.evaluate(queries, write, run)
     }
 }
 

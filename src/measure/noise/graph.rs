@@ -95,7 +95,7 @@ impl Graph {
         let (size_words, neighbor_pairs) = (Scatter::new(&mut sizes), Scatter::new(&mut neighbors));
         Neighborhoods::of(index, q + 1, None).fill(&[], run, |near| {
             // The points are distinct, so each is its own nearest.
-            let (distances, rows) = (&near.distances[1..], &near.rows[1..]);
+            let (distances, rows) = (&near.values[1..], &near.rows[1..]);
             let position = positions[near.query] as usize;
             let size: [u64; 2] = bytemuck::cast(ruler.measure(distances));
             size_words.set_from(2 * position, size);

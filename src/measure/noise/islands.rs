@@ -65,7 +65,7 @@ pub(super) fn islanders(
 
 /// Whether the whole island is among the point's nearest.
 fn is_in_sight(island: &Island, near: Neighborhood, graph: &Graph) -> bool {
-    let is_member = |row: &&u32| island.contains(&graph.positions[**row as usize]);
+    let is_member = |row: &&usize| island.contains(&graph.positions[**row]);
     near.rows.iter().filter(is_member).count() == island.len()
 }
 
@@ -129,7 +129,7 @@ fn are_linked(from: usize, to: usize, graph: &Graph) -> bool {
 
 /// One over the mean support of the nearest points that are not on the island; 0 if there are none.
 fn isolation_from_strangers(island: &Island, near: Neighborhood, graph: &Graph) -> f64 {
-    let positions = near.rows.iter().map(|&row| graph.positions[row as usize]);
+    let positions = near.rows.iter().map(|&row| graph.positions[row]);
     let strangers = positions.zip(near.distances).filter(|(other, _)| !island.contains(other));
     let widest = WIDEST_STRANGER * graph.sizes[island[0] as usize].radius;
     let (mut count, mut support) = (0.0, 0.0);

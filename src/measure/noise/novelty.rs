@@ -77,11 +77,13 @@ impl Novelty {
         Neighborhoods::of(&self.index, graph.q + 1, Some(&queries)).reduce(run, |near| {
             let is_fitted = near.distances[0] == 0.0;
             let others = usize::from(is_fitted)..usize::from(is_fitted) + graph.q;
-            let (point, neighbors) = (queries.row(near.query), &near.rows[others.clone()]);
+            let point = queries.row(near.query);
+            let neighbors: &Vec<u32> =
+                &near.rows[others.clone()].iter().map(|&row| row as u32).collect();
             let size = ruler.measure(&near.distances[others]);
             let mut evidence = Evidence::of::<0>(point, size, neighbors, graph, self.survey.space);
             if is_fitted {
-                evidence.copies = self.survey.evidence[near.rows[0] as usize].copies;
+                evidence.copies = self.survey.evidence[near.rows[0]].copies;
             }
             score(&evidence, &self.figures)
         })

@@ -6,12 +6,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::base::error::Result;
-use crate::fit::{self, Balls, Ellipsoids, Kind, Parts, Sizes};
+use crate::fit::{self, Balls, Ellipsoids, Kind, ModelArrays, Sizes};
 use crate::python::{How, Matrix, Vector};
 
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]
-struct StoredParts<'py> {
+struct StoredArrays<'py> {
     centers: Matrix<'py>,
     means: Matrix<'py>,
     weights: PyReadonlyArray1<'py, f64>,
@@ -54,47 +54,47 @@ impl Model {
 #[pymethods]
 impl Model {
     #[new]
-    fn new(parts: StoredParts) -> PyResult<Self> {
-        let StoredParts { cost, threshold, n_iter, converged, sizes, .. } = parts;
-        let parts = Parts {
-            centers: parts.centers.as_array().to_owned(),
-            means: parts.means.as_array().to_owned(),
-            weights: parts.weights.as_array().to_vec(),
-            covariances: parts.covariances.map(|covariances| covariances.as_array().to_owned()),
+    fn new(arrays: StoredArrays) -> PyResult<Self> {
+        let StoredArrays { cost, threshold, n_iter, converged, sizes, .. } = arrays;
+        let arrays = ModelArrays {
+            centers: arrays.centers.as_array().to_owned(),
+            means: arrays.means.as_array().to_owned(),
+            weights: arrays.weights.as_array().to_vec(),
+            covariances: arrays.covariances.map(|covariances| covariances.as_array().to_owned()),
             // Read as bytes: a damaged file can hold a NumPy boolean that is neither 0 nor 1.
-            floored: parts.floored.as_array().iter().map(|&byte| byte != 0).collect(),
-            labels: parts.labels.as_array().to_vec(),
+            floored: arrays.floored.as_array().iter().map(|&byte| byte != 0).collect(),
+            labels: arrays.labels.as_array().to_vec(),
             cost,
             threshold,
             n_iter,
             converged,
         };
-        let model = fit::Model::from_parts(parts)?;
+        let model = fit::Model::from_arrays(arrays)?;
         Ok(Self::of(match sizes {
             Some((k, q)) => model.with_sizes(Sizes { k, q })?,
             None => model,
         })?)
     }
 
-    fn part<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
+    fn array<'py>(&self, py: Python<'py>, name: &str) -> PyResult<Bound<'py, PyAny>> {
         use pyo3::IntoPyObjectExt;
-        let parts = self.model().parts();
+        let arrays = self.model().arrays();
         match name {
-            "centers" => parts.centers.to_pyarray(py).into_bound_py_any(py),
-            "means" => parts.means.to_pyarray(py).into_bound_py_any(py),
-            "weights" => parts.weights.to_pyarray(py).into_bound_py_any(py),
+            "centers" => arrays.centers.to_pyarray(py).into_bound_py_any(py),
+            "means" => arrays.means.to_pyarray(py).into_bound_py_any(py),
+            "weights" => arrays.weights.to_pyarray(py).into_bound_py_any(py),
             "covariances" => {
-                parts.covariances.as_ref().map(|array| array.to_pyarray(py)).into_bound_py_any(py)
+                arrays.covariances.as_ref().map(|array| array.to_pyarray(py)).into_bound_py_any(py)
             }
-            "floored" => parts.floored.to_pyarray(py).into_bound_py_any(py),
-            "labels" => parts.labels.to_pyarray(py).into_bound_py_any(py),
-            "cost" => parts.cost.into_bound_py_any(py),
-            "threshold" => parts.threshold.into_bound_py_any(py),
-            "n_iter" => parts.n_iter.into_bound_py_any(py),
-            "converged" => parts.converged.into_bound_py_any(py),
+            "floored" => arrays.floored.to_pyarray(py).into_bound_py_any(py),
+            "labels" => arrays.labels.to_pyarray(py).into_bound_py_any(py),
+            "cost" => arrays.cost.into_bound_py_any(py),
+            "threshold" => arrays.threshold.into_bound_py_any(py),
+            "n_iter" => arrays.n_iter.into_bound_py_any(py),
+            "converged" => arrays.converged.into_bound_py_any(py),
             "k" => self.model().sizes().map(|sizes| sizes.k).into_bound_py_any(py),
             "q" => self.model().sizes().map(|sizes| sizes.q).into_bound_py_any(py),
-            _ => Err(PyValueError::new_err(format!("a model has no part '{name}'"))),
+            _ => Err(PyValueError::new_err(format!("a model has no array '{name}'"))),
         }
     }
 

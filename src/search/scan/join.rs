@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 
 use super::coded::Scan;
-use super::shortlist::{self, Judge, Ledger};
+use super::shortlist::{self, Refiner, Shortlists};
 use super::sweep::{PANEL, Scratch};
 use crate::base::error::Result;
 use crate::base::memory::fits;
@@ -23,14 +23,14 @@ const MOST_PRODUCTS: usize = 1 << 32;
 const TILES_PER_PANEL: usize = PANEL / TILE;
 
 /// Some tiles of one region, and the shortlists of their points.
-struct Block {
+struct TileRange {
     tiles: Range<usize>,
     region: usize,
-    ledger: Mutex<Ledger>,
+    shortlists: Mutex<Shortlists>,
 }
 
 /// Up to a panel of points that have met all others.
-pub(crate) struct Joined(Ledger);
+pub(crate) struct Joined(Shortlists);
 
 /// Whether [`join`] is the way to answer a cloud's own points.
 pub(crate) fn is_joined(len: usize, dim: usize, want: Want) -> bool {
@@ -41,20 +41,24 @@ pub(crate) fn is_joined(len: usize, dim: usize, want: Want) -> bool {
 
 /// Lets every point meet every other. The parts do not depend on the thread count.
 pub(crate) fn join(scan: &Scan, want: Want, run: &Run) -> Result<Vec<Joined>> {
-    let judge = || Judge::new(scan, None, want, run.level);
+    let refiner = || Refiner::new(scan, None, want, run.level);
     let blocks = run.map(blocks(scan, run).into_iter(), |tiles| {
-        let ledger = judge().open(scan.rows[tiles.clone()].as_flattened());
-        Ok(Block { region: scan.region_of(tiles.start), tiles, ledger: Mutex::new(ledger) })
+        let shortlists = refiner().open(scan.rows[tiles.clone()].as_flattened());
+        Ok(TileRange {
+            region: scan.region_of(tiles.start),
+            tiles,
+            shortlists: Mutex::new(shortlists),
+        })
     })?;
 
     let meetings = meetings(&blocks);
     let stage = run.stage("searching", meetings.len());
-    let scratch = || (judge(), Scratch::default());
-    run.map_with(meetings.into_iter(), scratch, |(judge, scratch), [first, second]| {
+    let scratch = || (refiner(), Scratch::default());
+    run.map_with(meetings.into_iter(), scratch, |(refiner, scratch), [first, second]| {
         if first == second {
-            meet_within(&blocks[first], judge, scratch, run)?;
+            meet_within(&blocks[first], refiner, scratch, run)?;
         } else {
-            meet(&blocks[first], &blocks[second], judge, scratch, run)?;
+            meet(&blocks[first], &blocks[second], refiner, scratch, run)?;
         }
         stage.advance(1);
         Ok(())
@@ -62,11 +66,11 @@ pub(crate) fn join(scan: &Scan, want: Want, run: &Run) -> Result<Vec<Joined>> {
 
     let mut parts = Vec::new();
     for block in blocks {
-        let ledger = block.ledger.into_inner().unwrap_or_else(PoisonError::into_inner);
-        let mut lists = ledger.lists.into_iter();
-        for cuts in ledger.cuts.chunks(PANEL) {
+        let shortlists = block.shortlists.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut lists = shortlists.lists.into_iter();
+        for cuts in shortlists.cuts.chunks(PANEL) {
             let lists = lists.by_ref().take(PANEL).collect();
-            parts.push(Joined(Ledger { lists, cuts: cuts.to_vec() }));
+            parts.push(Joined(Shortlists { lists, cuts: cuts.to_vec() }));
         }
     }
     Ok(parts)
@@ -74,9 +78,9 @@ pub(crate) fn join(scan: &Scan, want: Want, run: &Run) -> Result<Vec<Joined>> {
 
 impl Joined {
     pub fn answer(&mut self, scan: &Scan, want: Want, run: &Run, sink: Sink) -> Result<()> {
-        let mut judge = Judge::new(scan, None, want, run.level);
+        let mut refiner = Refiner::new(scan, None, want, run.level);
         let mut lists = self.0.lists.drain(..).zip(self.0.cuts.drain(..));
-        lists.try_for_each(|(list, cut)| judge.finish(list, cut, sink))
+        lists.try_for_each(|(list, cut)| refiner.finish(list, cut, sink))
     }
 }
 
@@ -94,7 +98,7 @@ fn blocks(scan: &Scan, run: &Run) -> Vec<Range<usize>> {
 
 /// Every pair of blocks, the lower first. Near pairs come early, so that the cuts fall soon, and
 /// then the rounds of a round-robin tournament, so that threads seldom want the same block.
-fn meetings(blocks: &[Block]) -> Vec<[usize; 2]> {
+fn meetings(blocks: &[TileRange]) -> Vec<[usize; 2]> {
     let count = blocks.len();
     let pairs = (0..count).flat_map(|first| (first..count).map(move |second| [first, second]));
     let mut pairs: Vec<_> = pairs.collect();
@@ -105,32 +109,38 @@ fn meetings(blocks: &[Block]) -> Vec<[usize; 2]> {
 }
 
 fn meet(
-    first: &Block,
-    second: &Block,
-    judge: &mut Judge,
+    first: &TileRange,
+    second: &TileRange,
+    refiner: &mut Refiner,
     scratch: &mut Scratch,
     run: &Run,
 ) -> Result<()> {
     // The lower block is always locked first, so no two threads wait for each other.
-    let (asking, answering) = (&mut *lock(&first.ledger), &mut *lock(&second.ledger));
+    let (asking, answering) = (&mut *lock(&first.shortlists), &mut *lock(&second.shortlists));
     for (lists, cuts) in asking.lists.chunks_mut(PANEL).zip(asking.cuts.chunks_mut(PANEL)) {
-        scratch.encode(judge, lists, second.region, run);
+        scratch.encode(refiner, lists, second.region, run);
         let answering = (&mut *answering.lists, &mut *answering.cuts);
-        scratch.sweep(judge, (lists, cuts), second.tiles.clone(), Some(answering), run)?;
+        scratch.sweep(refiner, (lists, cuts), second.tiles.clone(), Some(answering), run)?;
     }
     Ok(())
 }
 
-fn meet_within(block: &Block, judge: &mut Judge, scratch: &mut Scratch, run: &Run) -> Result<()> {
-    let ledger = &mut *lock(&block.ledger);
+fn meet_within(
+    block: &TileRange,
+    refiner: &mut Refiner,
+    scratch: &mut Scratch,
+    run: &Run,
+) -> Result<()> {
+    let shortlists = &mut *lock(&block.shortlists);
     for own in ranges(block.tiles.len(), TILES_PER_PANEL) {
-        let (lists, later_lists) = ledger.lists[own.start * TILE..].split_at_mut(own.len() * TILE);
-        let (cuts, later_cuts) = ledger.cuts[own.start * TILE..].split_at_mut(own.len() * TILE);
+        let (lists, later_lists) =
+            shortlists.lists[own.start * TILE..].split_at_mut(own.len() * TILE);
+        let (cuts, later_cuts) = shortlists.cuts[own.start * TILE..].split_at_mut(own.len() * TILE);
         let own = block.tiles.start + own.start..block.tiles.start + own.end;
         let later = own.end..block.tiles.end;
-        scratch.encode(judge, lists, block.region, run);
-        scratch.sweep(judge, (lists, cuts), own, None, run)?;
-        scratch.sweep(judge, (lists, cuts), later, Some((later_lists, later_cuts)), run)?;
+        scratch.encode(refiner, lists, block.region, run);
+        scratch.sweep(refiner, (lists, cuts), own, None, run)?;
+        scratch.sweep(refiner, (lists, cuts), later, Some((later_lists, later_cuts)), run)?;
     }
     Ok(())
 }

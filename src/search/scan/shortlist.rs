@@ -30,13 +30,13 @@ pub(super) struct Shortlist {
 
 /// The shortlists of some queries, and the highest lower bound that each still admits.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct Shortlists {
     pub lists: Vec<Shortlist>,
     pub cuts: Vec<f32>,
 }
 
 /// Fills, thins and finishes the shortlists of one search.
-pub(super) struct Judge<'a> {
+pub(super) struct Refiner<'a> {
     pub scan: &'a Scan,
     /// `None` stands for the scan's own points.
     queries: Option<&'a Points<'a>>,
@@ -50,21 +50,21 @@ pub(super) struct Judge<'a> {
     answer: (Vec<f64>, Vec<u32>),
 }
 
-impl<'a> Judge<'a> {
+impl<'a> Refiner<'a> {
     pub fn new(scan: &'a Scan, queries: Option<&'a Points<'a>>, want: Want, level: Level) -> Self {
         let (largest_square, full) = (want.bound(), full_length(want));
         let (uppers, widened, answer) = Default::default();
         Self { scan, queries, want, largest_square, full, level, uppers, widened, answer }
     }
 
-    pub fn open(&self, queries: &[u32]) -> Ledger {
+    pub fn open(&self, queries: &[u32]) -> Shortlists {
         let first_cut = self.scan.coder.cut(self.largest_square);
         let cut = |&query: &u32| if query == NONE { f32::NEG_INFINITY } else { first_cut };
         let list = |&query: &u32| {
             let waiting = Vec::with_capacity(self.full);
             Shortlist { query, last_row: NONE, waiting, exact: Vec::new() }
         };
-        Ledger {
+        Shortlists {
             lists: queries.iter().map(list).collect(),
             cuts: queries.iter().map(cut).collect(),
         }
@@ -156,7 +156,7 @@ impl<'a> Judge<'a> {
         values.extend(list.exact.iter().map(|entry| f64::from_bits(entry.0)));
         ids.clear();
         ids.extend(list.exact.iter().map(|entry| entry.1));
-        sink(Found { row: list.query as usize, values, ids })
+        sink(Found { query: list.query as usize, values, rows: ids })
     }
 }
 

@@ -5,7 +5,7 @@ use std::ops::Range;
 use fearless_simd::{dispatch, f32x16, prelude::*};
 
 use super::coded::Scan;
-use super::shortlist::{Candidate, Judge, Shortlist};
+use super::shortlist::{Candidate, Refiner, Shortlist};
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::Run;
@@ -60,16 +60,17 @@ impl Panel {
         run: &Run,
         sink: Sink,
     ) -> Result<()> {
-        let mut judge = Judge::new(scan, queries, want, run.level);
-        let mut ledger = judge.open(&self.rows);
+        let mut refiner = Refiner::new(scan, queries, want, run.level);
+        let mut shortlists = refiner.open(&self.rows);
         // Home comes first: from afar, the filter cannot tell a region's points apart.
         for region in (self.home..scan.regions.len()).chain(0..self.home) {
-            scratch.encode(&mut judge, &ledger.lists, region, run);
-            let (asking, tiles) = ((&mut *ledger.lists, &mut *ledger.cuts), &scan.regions[region]);
-            scratch.sweep(&mut judge, asking, tiles.clone(), None, run)?;
+            scratch.encode(&mut refiner, &shortlists.lists, region, run);
+            let (asking, tiles) =
+                ((&mut *shortlists.lists, &mut *shortlists.cuts), &scan.regions[region]);
+            scratch.sweep(&mut refiner, asking, tiles.clone(), None, run)?;
         }
-        let mut lists = ledger.lists.into_iter().zip(ledger.cuts);
-        lists.try_for_each(|(list, cut)| run.check().and_then(|()| judge.finish(list, cut, sink)))
+        let mut lists = shortlists.lists.into_iter().zip(shortlists.cuts);
+        lists.try_for_each(|(list, cut)| run.check().and_then(|()| refiner.finish(list, cut, sink)))
     }
 }
 
@@ -77,26 +78,26 @@ impl Scratch {
     /// Codes the queries of these shortlists for the tiles of a region.
     pub(super) fn encode(
         &mut self,
-        judge: &mut Judge,
+        refiner: &mut Refiner,
         lists: &[Shortlist],
         region: usize,
         run: &Run,
     ) {
-        let (groups, pairs) = (lists.len().div_ceil(GROUP), judge.scan.pairs());
+        let (groups, pairs) = (lists.len().div_ceil(GROUP), refiner.scan.pairs());
         self.pairs.resize(pairs, 0);
         self.codes.resize(groups * pairs, [0; GROUP]);
         self.headers.clear();
         self.headers.resize(groups, [Header::EMPTY; GROUP]);
         for (place, list) in lists.iter().enumerate().filter(|(_, list)| list.query != NONE) {
-            dispatch!(run.level, _simd => self.encode_one(judge, list.query, region, place));
+            dispatch!(run.level, _simd => self.encode_one(refiner, list.query, region, place));
         }
     }
 
     #[inline(always)]
-    fn encode_one(&mut self, judge: &mut Judge, row: u32, region: usize, place: usize) {
-        let (scan, group, lane) = (judge.scan, place / GROUP, place % GROUP);
+    fn encode_one(&mut self, refiner: &mut Refiner, row: u32, region: usize, place: usize) {
+        let (scan, group, lane) = (refiner.scan, place / GROUP, place % GROUP);
         let center = scan.centers.places.row(region);
-        self.headers[group][lane] = scan.coder.encode(judge.query(row), center, &mut self.pairs);
+        self.headers[group][lane] = scan.coder.encode(refiner.query(row), center, &mut self.pairs);
         let codes = &mut self.codes[group * self.pairs.len()..];
         codes.iter_mut().zip(&self.pairs).for_each(|(line, &pair)| line[lane] = pair);
     }
@@ -105,14 +106,14 @@ impl Scratch {
     /// have lists too, `answering`, each product serves both ends of its pair.
     pub(super) fn sweep(
         &self,
-        judge: &mut Judge,
+        refiner: &mut Refiner,
         asking: Lists,
         tiles: Range<usize>,
         answering: Option<Lists>,
         run: &Run,
     ) -> Result<()> {
         let is_single = asking.0.len() == 1;
-        let mut sweep = Sweep { coded: self, judge, asking, first_tile: tiles.start, answering };
+        let mut sweep = Sweep { coded: self, refiner, asking, first_tile: tiles.start, answering };
         let step = VALUES_PER_CHECK.div_ceil(2 * TILE * self.pairs.len());
         for first in tiles.clone().step_by(step) {
             run.check()?;
@@ -129,7 +130,7 @@ impl Scratch {
 
 struct Sweep<'a, 'j, 'q, 'p> {
     coded: &'a Scratch,
-    judge: &'a mut Judge<'j>,
+    refiner: &'a mut Refiner<'j>,
     asking: Lists<'q>,
     first_tile: usize,
     answering: Option<Lists<'p>>,
@@ -138,7 +139,7 @@ struct Sweep<'a, 'j, 'q, 'p> {
 impl Sweep<'_, '_, '_, '_> {
     #[inline(always)]
     fn filter<S: Simd, const Q: usize>(&mut self, simd: S, tiles: Range<usize>) {
-        let (scan, coded) = (self.judge.scan, self.coded);
+        let (scan, coded) = (self.refiner.scan, self.coded);
         for tile in tiles {
             let (points, first_point) = (scan.tile(tile), (tile - self.first_tile) * TILE);
             let groups = coded.codes.chunks_exact(coded.pairs.len()).zip(&coded.headers);
@@ -166,7 +167,7 @@ impl Sweep<'_, '_, '_, '_> {
     /// Enters the pairs that passed in the lists of their queries, and in those of their points.
     #[inline(always)]
     fn offer(&mut self, tile: usize, group: usize, bounds: &[f32], passed: [u64; 2]) {
-        let (scan, [for_queries, for_points]) = (self.judge.scan, passed);
+        let (scan, [for_queries, for_points]) = (self.refiner.scan, passed);
         let (of_points, of_queries) = (scan.tile(tile).1, &self.coded.headers[group]);
         let candidate = |pair: usize, row| {
             let doubt = of_queries[pair / TILE].doubt + of_points.doubt[pair % TILE];
@@ -175,13 +176,13 @@ impl Sweep<'_, '_, '_, '_> {
         let (queries, query_cuts) = &mut self.asking;
         for pair in set_bits(for_queries) {
             let (query, row) = (group * GROUP + pair / TILE, scan.rows[tile][pair % TILE]);
-            self.judge.offer(&mut queries[query], &mut query_cuts[query], candidate(pair, row));
+            self.refiner.offer(&mut queries[query], &mut query_cuts[query], candidate(pair, row));
         }
         let Some((points, point_cuts)) = &mut self.answering else { return };
         for pair in set_bits(for_points) {
             let point = (tile - self.first_tile) * TILE + pair % TILE;
             let row = queries[group * GROUP + pair / TILE].query;
-            self.judge.offer(&mut points[point], &mut point_cuts[point], candidate(pair, row));
+            self.refiner.offer(&mut points[point], &mut point_cuts[point], candidate(pair, row));
         }
     }
 }

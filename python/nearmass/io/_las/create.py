@@ -1,7 +1,5 @@
 """LAS 1.4 from another format, on a grid that keeps every digit of the coordinates."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Collection
 from typing import BinaryIO

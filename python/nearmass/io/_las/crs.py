@@ -1,7 +1,5 @@
 """The coordinate system of a LAS file, from its WKT or its GeoTIFF keys."""
 
-from __future__ import annotations
-
 import math
 import struct
 from collections.abc import Sequence

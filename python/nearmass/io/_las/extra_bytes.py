@@ -1,7 +1,5 @@
 """The fields that follow the standard ones in a point's record, and their descriptions."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace

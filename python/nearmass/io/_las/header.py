@@ -1,7 +1,5 @@
 """The header and the variable-length records, kept as the bytes that they are."""
 
-from __future__ import annotations
-
 import struct
 from dataclasses import dataclass
 from typing import Any

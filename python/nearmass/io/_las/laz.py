@@ -1,7 +1,5 @@
 """The chunks of a LAZ file, each of which is compressed on its own."""
 
-from __future__ import annotations
-
 import struct
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator

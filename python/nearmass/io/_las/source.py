@@ -1,7 +1,5 @@
 """Reads and copies LAS and LAZ. laspy names the standard fields, and touches no file."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Writes a header, its records and points, and corrects what depends on the points."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import BinaryIO

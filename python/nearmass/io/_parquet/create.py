@@ -1,7 +1,5 @@
 """Parquet from another format."""
 
-from __future__ import annotations
-
 from typing import Any, BinaryIO
 
 import pyarrow as pa

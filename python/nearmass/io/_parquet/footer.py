@@ -1,7 +1,5 @@
 """The footer of a Parquet file. The numbers are those of the fields in `parquet.thrift`."""
 
-from __future__ import annotations
-
 import copy
 import io
 from collections.abc import Iterator

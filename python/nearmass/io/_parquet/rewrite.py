@@ -1,7 +1,5 @@
 """Copies Parquet under its own schema, which pyarrow would translate there and back."""
 
-from __future__ import annotations
-
 import base64
 import io
 import json

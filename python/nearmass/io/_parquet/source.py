@@ -1,9 +1,8 @@
 """Reads Parquet."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import accumulate, pairwise
 from typing import Any, BinaryIO
 
@@ -11,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..._cached import cached_property
 from .._arrow import to_numpy
 from .._columns import distinct
 from .._edit import BLOCK_ROWS, Block, Edit

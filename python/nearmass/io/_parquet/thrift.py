@@ -3,11 +3,9 @@
 A structure is a dict from field numbers to (type, value), so unknown fields come back as they were.
 """
 
-from __future__ import annotations
+from typing import Any
 
-from typing import Any, TypeAlias
-
-Struct: TypeAlias = dict[int, tuple[int, Any]]
+type Struct = dict[int, tuple[int, Any]]
 
 TRUE, FALSE, BYTE, I16, I32, I64, DOUBLE, BINARY, LIST, SET, _MAP, STRUCT = range(1, 13)
 _FIXED_SIZES = {TRUE: 1, FALSE: 1, BYTE: 1, DOUBLE: 8}

@@ -1,7 +1,5 @@
 """The header of a PCD file, which is edited line by line."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import Any

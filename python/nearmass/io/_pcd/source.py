@@ -1,7 +1,5 @@
 """Reads PCD, and copies it with new fields after the old ones."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator, Sequence
 from typing import BinaryIO

@@ -1,7 +1,5 @@
 """Binary PLY from another format."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import BinaryIO
 

@@ -1,7 +1,5 @@
 """The header of a PLY file, which is edited line by line."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -74,7 +72,7 @@ class Header:
             words = [word.decode("utf-8", "surrogateescape") for word in line.split()]
             try:
                 self._take(words, number)
-            except (KeyError, IndexError, ValueError):
+            except KeyError, IndexError, ValueError:
                 text = " ".join(words)[:80]
                 raise ValueError(f"line {number + 1} of its header is no PLY: {text!r}") from None
         vertices = [element for element in self.elements if element.name == "vertex"]

@@ -1,7 +1,5 @@
 """Finds the rows of a binary element, whose lists may make each as long as it likes."""
 
-from __future__ import annotations
-
 import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -96,6 +94,6 @@ def _one_by_one(content: memoryview, element: Element, most: int) -> Column:
             if at > end:
                 break
             offsets.append(at)
-    except (struct.error, OverflowError):
+    except struct.error, OverflowError:
         pass  # The last row is cut off.
     return np.array(offsets)

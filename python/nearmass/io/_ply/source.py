@@ -1,7 +1,5 @@
 """Reads PLY, and copies it with new properties spliced into its vertices."""
 
-from __future__ import annotations
-
 import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,5 @@
 """The cells of a block of lines, through `pyarrow.csv`."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass

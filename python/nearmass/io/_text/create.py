@@ -1,7 +1,5 @@
 """A text table from another format."""
 
-from __future__ import annotations
-
 import re
 from typing import Any, BinaryIO
 

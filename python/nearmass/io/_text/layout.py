@@ -1,7 +1,5 @@
 """Finds the table in a text file: its separator, its header and its first row of data."""
 
-from __future__ import annotations
-
 import csv
 import re
 from collections import Counter

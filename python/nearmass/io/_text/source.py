@@ -1,11 +1,10 @@
 """Reads delimited text, and copies it with new cells at the ends of its lines."""
 
-from __future__ import annotations
-
 import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, BinaryIO, NamedTuple
 
@@ -13,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..._cached import cached_property
 from .._arrow import Texts, holds, joined, matching, picked, spelled, to_numpy, trimmed
 from .._columns import distinct, would_pass_for_an_axis
 from .._edit import Block, Changes, Edit

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _core
-from ._convert import as_count
-from ._files import PathLike, replacing
+from .. import _core
+from .._convert import as_count
+from .._files import PathLike, replacing
 
 FORMAT_VERSION = 1
 
@@ -25,14 +25,14 @@ _FIELDS: dict[str, tuple[type[np.generic], int]] = {
     "n_iter": (np.int64, 0),
     "converged": (np.bool_, 0),
 }
-# Models of 0.1.0 have neither.
+# A file has both or neither.
 _SIZES = ("k", "q")
 
 
 def to_arrays(model: _core.Model) -> dict[str, Any]:
-    parts = {name: model.part(name) for name in (*_SIZES, *_FIELDS)}
-    kind = "balls" if parts["covariances"] is None else "ellipsoids"
-    arrays = {name: part for name, part in parts.items() if part is not None}
+    fields = {name: model.array(name) for name in (*_SIZES, *_FIELDS)}
+    kind = "balls" if fields["covariances"] is None else "ellipsoids"
+    arrays = {name: array for name, array in fields.items() if array is not None}
     return {"format_version": FORMAT_VERSION, "kind": kind, **arrays}
 
 
@@ -47,12 +47,14 @@ def from_arrays(arrays: Mapping[str, Any]) -> _core.Model:
     if kind not in ("balls", "ellipsoids"):
         raise ValueError(f"its kind must be 'balls' or 'ellipsoids', got {kind!r}")
     names = [name for name in _FIELDS if name != "covariances" or kind == "ellipsoids"]
-    parts = {name: _field(arrays, name, *_FIELDS[name]) for name in names}
-    if parts["n_iter"] < 1:
-        raise ValueError(f"n_iter must be at least 1, got {parts['n_iter']}")
+    fields = {name: _field(arrays, name, *_FIELDS[name]) for name in names}
+    if fields["n_iter"] < 1:
+        raise ValueError(f"n_iter must be at least 1, got {fields['n_iter']}")
     if any(name in arrays for name in _SIZES):
-        parts["sizes"] = tuple(as_count(name, _field(arrays, name, np.int64, 0)) for name in _SIZES)
-    return _core.Model({**parts, "floored": parts["floored"].view(np.uint8)})
+        fields["sizes"] = tuple(
+            as_count(name, _field(arrays, name, np.int64, 0)) for name in _SIZES
+        )
+    return _core.Model({**fields, "floored": fields["floored"].view(np.uint8)})
 
 
 def _field(arrays: Mapping[str, Any], name: str, dtype: type[np.generic], axes: int) -> Any:

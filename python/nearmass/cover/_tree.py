@@ -1,24 +1,23 @@
 """The cover tree with friends."""
 
-from __future__ import annotations
-
 import itertools
 import math
 import weakref
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, overload
 
-from . import _core
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._convert import Floats, Ints, as_count, as_flag, as_integer, as_real, read_only
+from ..shape._filtration import Filtration
+from ..shape._landmarks import sparse_complex
 from ._cloud import PointCloud
-from ._convert import Floats, Ints, as_count, as_flag, as_integer, as_real, read_only
-from ._cover_level import CoverLevel, LevelCache
-from ._cover_searches import CoverSearches
-from ._filtration import Filtration
-from ._landmarks import sparse_complex
+from ._level import CoverLevel, LevelCache
+from ._searches import CoverSearches
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from numpy.typing import ArrayLike
 
 
 class CoverTree(CoverSearches):
@@ -220,14 +219,14 @@ class CoverTree(CoverSearches):
 
     def plot(
         self,
-        ax: Axes | None = None,
+        ax: "Axes | None" = None,
         show_balls: bool = True,
         show_adults: bool = True,
         show_hulls: bool = False,
         color: str = "purple",
         *,
-        canvas: Axes | None = None,
-    ) -> Axes:
+        canvas: "Axes | None" = None,
+    ) -> "Axes":
         """`CoverLevel.plot` with a slider, `ax.level_slider`, that moves through the levels.
 
         Parameters
@@ -247,13 +246,13 @@ class CoverTree(CoverSearches):
         matplotlib Axes
             The axes that were drawn on.
         """
-        from .plot._cover import draw_with_slider
+        from ..plot._cover import draw_with_slider
 
         return draw_with_slider(self, ax or canvas, show_balls, show_adults, show_hulls, color)
 
     def plot_tree(
-        self, ax: Axes | None = None, show_balls: bool = False, *, canvas: Axes | None = None
-    ) -> Axes:
+        self, ax: "Axes | None" = None, show_balls: bool = False, *, canvas: "Axes | None" = None
+    ) -> "Axes":
         """Draws the adults in rows by cohort, with arrows from their predecessors.
 
         Parameters
@@ -270,7 +269,7 @@ class CoverTree(CoverSearches):
         matplotlib Axes
             The axes that were drawn on.
         """
-        from .plot._cover import draw_lineage
+        from ..plot._cover import draw_lineage
 
         return draw_lineage(self, ax or canvas, show_balls)
 

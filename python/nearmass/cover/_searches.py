@@ -1,16 +1,12 @@
 """Neighbours and edges from a cover tree."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from . import _core
-from ._convert import Floats, How, Ints, as_count, as_queries, as_real, how
+from numpy.typing import ArrayLike
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from .. import _core
+from .._convert import Floats, How, Ints, as_count, as_queries, as_real, how
 
 _EDGES_AS_TUPLES = 1 << 14
 

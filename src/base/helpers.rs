@@ -1,6 +1,6 @@
 //! The helper threads that all calls of a process share.
 //!
-//! A call hires only helpers that are idle, so its work never queues behind another call's.
+//! A call reserves only helpers that are idle, so its work never queues behind another call's.
 //! Nothing here takes a lock: a fork would copy it without the thread that is to release it.
 
 use std::cell::Cell;
@@ -18,26 +18,26 @@ pub(super) fn this_thread_is_a_helper() -> bool {
 }
 
 /// Invariant: `pool` has no more unfinished jobs than threads, as each job holds one of `busy`.
-pub(super) struct Crew {
+pub(super) struct Helpers {
     pub pool: ThreadPool,
-    busy: Headcount,
+    busy: BusyCount,
     process: u32,
-    /// A forked child inherits the crew but not its threads, and adds its own crew here.
-    after_fork: OnceBox<Crew>,
+    /// A forked child inherits the pool but not its threads, and adds its own here.
+    after_fork: OnceBox<Helpers>,
 }
 
-impl Crew {
-    /// The crew of this process, or `None` where threads cannot be started.
+impl Helpers {
+    /// The helpers of this process, or `None` where threads cannot be started.
     pub fn get() -> Option<&'static Self> {
-        static FIRST: OnceBox<Crew> = OnceBox::new();
+        static FIRST: OnceBox<Helpers> = OnceBox::new();
         let process = std::process::id();
         let mut link = &FIRST;
         loop {
-            let crew = link.get_or_try_init(|| Self::start(process).ok_or(())).ok()?;
-            if crew.process == process && crew.after_fork.get().is_none() {
-                return Some(crew);
+            let helpers = link.get_or_try_init(|| Self::start(process).ok_or(())).ok()?;
+            if helpers.process == process && helpers.after_fork.get().is_none() {
+                return Some(helpers);
             }
-            link = &crew.after_fork;
+            link = &helpers.after_fork;
         }
     }
 
@@ -56,7 +56,7 @@ impl Crew {
     }
 
     /// Reserves an idle helper, if there is one, for one job in the pool.
-    pub fn hire(&self) -> Option<Hired<'_>> {
+    pub fn reserve(&self) -> Option<Reservation<'_>> {
         self.busy.add_if_below(self.size())
     }
 
@@ -68,19 +68,19 @@ impl Crew {
 
 /// A number of helpers at work.
 #[derive(Default)]
-pub(super) struct Headcount(AtomicUsize);
+pub(super) struct BusyCount(AtomicUsize);
 
-impl Headcount {
-    pub fn add_if_below(&self, most: usize) -> Option<Hired<'_>> {
+impl BusyCount {
+    pub fn add_if_below(&self, most: usize) -> Option<Reservation<'_>> {
         let one_more = |count| (count < most).then_some(count + 1);
-        self.0.fetch_update(Relaxed, Relaxed, one_more).ok().map(|_| Hired(self))
+        self.0.try_update(Relaxed, Relaxed, one_more).ok().map(|_| Reservation(self))
     }
 }
 
-/// One helper of a [`Headcount`], counted until this is dropped.
-pub(super) struct Hired<'a>(&'a Headcount);
+/// One helper of a [`BusyCount`], counted until this is dropped.
+pub(super) struct Reservation<'a>(&'a BusyCount);
 
-impl Drop for Hired<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
         self.0.0.fetch_sub(1, Relaxed);
     }

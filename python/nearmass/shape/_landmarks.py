@@ -1,16 +1,12 @@
 """The farthest-point order, and the sparse complex that is built on it."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING
 
-from . import _core
-from ._convert import Floats, Ints, as_count, as_points, as_real, how
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._convert import Floats, Ints, as_count, as_points, as_real, how
 from ._filtration import Filtration
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
 
 __all__ = ["landmarks", "sparse_complex"]
 

@@ -2,9 +2,9 @@
 
 use super::assignment::{Assignment, Trimmed};
 use super::cells::CellSums;
-use super::cloud::{Census, Cloud, Member, squared_dtm};
+use super::cloud::{Cloud, Counts, Member, squared_dtm};
 use super::layout::Layout;
-use super::neighborhood::{Inquiry, Neighborhood};
+use super::neighbor_sums::{NeighborQuery, NeighborSums};
 use super::pieces::Pieces;
 use super::{boxed, sweep};
 use crate::base::error::Result;
@@ -20,20 +20,20 @@ const LEAST_SHARE: usize = 1024;
 /// Numbers that are added between two looks at the watcher.
 const SUMS_PER_CHECK: usize = 1 << 16;
 
-pub(super) struct Held<'a> {
+pub(super) struct InMemory<'a> {
     pub points: Points<'a>,
     layout: Layout,
     /// By row.
     marks: Option<Vec<bool>>,
     /// For each block of positions, the bits of those with an unmarked point.
     unmarked_lanes: Vec<u8>,
-    census: Census,
+    counts: Counts,
     assignment: Assignment,
     /// The pieces of the assignment, once it is complete.
     assigned: Option<Pieces>,
 }
 
-impl<'a> Held<'a> {
+impl<'a> InMemory<'a> {
     /// Lays out at least one point, for about this many pieces.
     pub fn new(
         points: Points<'a>,
@@ -50,9 +50,9 @@ impl<'a> Held<'a> {
             }
         }
         let unmarked = unmarked_lanes.iter().map(|lanes| lanes.count_ones() as usize).sum();
-        let census = Census { dim: points.dim(), rows: len, points: len, unmarked };
+        let counts = Counts { dim: points.dim(), rows: len, points: len, unmarked };
         let assignment = Assignment::for_points(len)?;
-        Ok(Self { points, layout, marks, unmarked_lanes, census, assignment, assigned: None })
+        Ok(Self { points, layout, marks, unmarked_lanes, counts, assignment, assigned: None })
     }
 
     pub fn has_marks(&self) -> bool {
@@ -76,7 +76,7 @@ impl<'a> Held<'a> {
 
     /// The assigned power of each point, by position.
     pub fn powers(&self) -> &[f64] {
-        &self.assignment.powers.as_flattened()[..self.census.points]
+        &self.assignment.powers.as_flattened()[..self.counts.points]
     }
 
     pub fn row(&self, position: usize) -> usize {
@@ -87,7 +87,7 @@ impl<'a> Held<'a> {
     fn trim(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<Cut> {
         self.assign(pieces, run)?;
         if self.has_marks() {
-            debug_assert_eq!(keep, self.census.unmarked, "marks and a cut exclude each other");
+            debug_assert_eq!(keep, self.counts.unmarked, "marks and a cut exclude each other");
             return Ok(Cut::NONE);
         }
         Cut::lowest(self.powers(), keep, |position| self.row(position) as u32, run)
@@ -119,7 +119,7 @@ impl<'a> Held<'a> {
     /// The piece of each row, or -1 where it is trimmed.
     pub fn labels(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<Vec<i64>> {
         let cut = self.trim(pieces, keep, run)?;
-        let mut labels = zeroed(self.census.points)?;
+        let mut labels = zeroed(self.counts.points)?;
         let assigned = self.powers().iter().zip(self.assignment.labels.as_flattened());
         for (position, (&power, &label)) in assigned.enumerate() {
             let row = self.row(position);
@@ -136,17 +136,17 @@ impl<'a> Held<'a> {
     }
 }
 
-impl Cloud for Held<'_> {
-    fn census(&self) -> Census {
-        self.census
+impl Cloud for InMemory<'_> {
+    fn counts(&self) -> Counts {
+        self.counts
     }
 
     fn look_up(&mut self, rows: &[usize]) -> Result<Vec<Option<Member>>> {
         Ok(rows.iter().map(|&row| Some(self.member(row))).collect())
     }
 
-    fn neighborhoods(&mut self, inquiry: Inquiry, run: &Run) -> Result<Vec<Neighborhood>> {
-        self.layout.neighborhoods(&self.points, inquiry, run)
+    fn neighborhoods(&mut self, query: NeighborQuery, run: &Run) -> Result<Vec<NeighborSums>> {
+        self.layout.neighborhoods(&self.points, query, run)
     }
 
     fn squared_dtm(&mut self, places: &Points, q: usize, run: &Run) -> Result<Vec<f64>> {

@@ -1,18 +1,14 @@
 """Points with a label and a mass each."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, SupportsIndex
+from functools import cached_property
+from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import _core
-from ._cached import cached_property
-from ._convert import Floats, Ints, as_flag, as_points, as_vector, how, read_only
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from .. import _core
+from .._convert import Floats, Ints, as_flag, as_points, as_vector, how, read_only
 
 
 class Coordinates(np.ndarray[Any, np.dtype[np.float64]]):

@@ -1,28 +1,25 @@
 """Persistence by GUDHI."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ._convert import Floats, Ints, as_count
-from ._extras import needs
+from .._convert import Floats, Ints, as_count
+from .._extras import needs
 
 if TYPE_CHECKING:
     from gudhi import SimplexTree
 
-_Result = TypeVar("_Result")
 _EDGES_PER_BATCH = 500_000
 _LARGEST_FIELD = 46_337
 
 
-def interruptibly(call: Callable[[], _Result]) -> _Result:
+def interruptibly[Result](call: Callable[[], Result]) -> Result:
     """GUDHI does not look for Ctrl-C, so it works on a thread that the caller can abandon."""
-    outcome: Future[_Result] = Future()
+    outcome: Future[Result] = Future()
 
     def work() -> None:
         try:

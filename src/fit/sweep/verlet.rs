@@ -12,12 +12,12 @@ use crate::fit::pieces::Pieces;
 use crate::kernel::distance::distance;
 use crate::kernel::set_bits;
 
-/// Copying out more than one point in so many is slower than making a new survey.
+/// Copying out more than one point in so many is slower than making a new list.
 pub(super) const POINTS_PER_CANDIDATE: usize = 16;
 /// Far more than rounding can add to a sum of two distances.
 const ROUNDING: f64 = 1e-9;
 
-pub(in crate::fit) struct Survey {
+pub(in crate::fit) struct VerletList {
     /// Round ones.
     probes: Pieces,
     /// The unit of the bounds.
@@ -28,14 +28,14 @@ pub(in crate::fit) struct Survey {
     remoteness: Vec<Column>,
 }
 
-/// The part of a survey that one task fills in.
-pub(super) struct Part<'a> {
+/// The part of a list that one task fills in.
+pub(super) struct VerletSlice<'a> {
     factors: &'a [[f32; TILE]],
     first_group: usize,
     remoteness: &'a mut [Column],
 }
 
-impl Survey {
+impl VerletList {
     /// For a sweep over `len` points, yet to be made. Neighbours lie within the `known` squares.
     pub(super) fn new(sketch: &Sketch, probes: &Pieces, known: &[f64], len: usize) -> Self {
         let unit = sketch.scale().powi(2);
@@ -48,9 +48,9 @@ impl Survey {
     }
 
     /// Parts of so many groups each.
-    pub(super) fn parts(&mut self, groups: usize) -> impl Iterator<Item = Part<'_>> {
-        let (factors, parts) = (&self.factors, self.remoteness.chunks_mut(groups).enumerate());
-        parts.map(move |(part, remoteness)| Part {
+    pub(super) fn slices(&mut self, groups: usize) -> impl Iterator<Item = VerletSlice<'_>> {
+        let (factors, slices) = (&self.factors, self.remoteness.chunks_mut(groups).enumerate());
+        slices.map(move |(part, remoteness)| VerletSlice {
             factors,
             first_group: part * groups,
             remoteness,
@@ -102,7 +102,7 @@ impl Survey {
     }
 }
 
-impl Part<'_> {
+impl VerletSlice<'_> {
     /// Takes in the bounds of one tile at the points of a group from the lane `first` on.
     #[inline(always)]
     pub fn note<S: Simd>(

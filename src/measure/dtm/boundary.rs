@@ -25,7 +25,7 @@ pub(super) enum Weights {
 }
 
 /// Where a ball ends.
-pub(super) struct Edge {
+pub(super) struct Boundary {
     pub square: f64,
     /// The weighted squares of the rim's points in the ball.
     pub sum: OrderFreeSum,
@@ -35,7 +35,7 @@ pub(super) struct Edge {
 
 /// The points of a shell that are within its bound. Their last block is filled up with `FAR²`.
 #[derive(Default)]
-pub(super) struct Rim {
+pub(super) struct BoundaryPoints {
     squares: Vec<f64>,
     shares: Vec<f64>,
     blocks: usize,
@@ -44,7 +44,7 @@ pub(super) struct Rim {
     close_entries: Vec<(f64, u64)>,
 }
 
-impl Rim {
+impl BoundaryPoints {
     #[inline(always)]
     pub fn fill<S: Simd, const D: usize>(
         &mut self,
@@ -86,7 +86,7 @@ impl Rim {
         inside: f64,
         (count, inner): (usize, usize),
         last_weight: f64,
-    ) -> Edge {
+    ) -> Boundary {
         let (squares, needed) = (&self.squares.as_chunks().0[..self.blocks], count - inner);
         let [low, high] = narrow(
             [inside, self.bound.next_up()],
@@ -116,7 +116,7 @@ impl Rim {
         }
         (nearer..rank).for_each(|_| sum.add(edge));
         sum.add(edge * last_weight);
-        Edge { square: edge, sum, mass: (count - 1) as f64 + last_weight }
+        Boundary { square: edge, sum, mass: (count - 1) as f64 + last_weight }
     }
 
     /// The edge of a ball of `needed` units, of which `inner` are not in the rim.
@@ -127,7 +127,7 @@ impl Rim {
         inside: f64,
         (needed, inner): (u64, u64),
         cloud_len: usize,
-    ) -> Edge {
+    ) -> Boundary {
         let squares = &self.squares.as_chunks().0[..self.blocks];
         let points = || squares.iter().zip(self.shares.as_chunks::<LANES>().0);
         let [low, high] = narrow(
@@ -163,7 +163,7 @@ impl Rim {
             sum.add_vector(if_below(squares, edge, squares * load(simd, shares)));
         }
         sum.add(edge * to_share(on_edge));
-        Edge { square: edge, sum, mass: to_share(within + on_edge) }
+        Boundary { square: edge, sum, mass: to_share(within + on_edge) }
     }
 }
 

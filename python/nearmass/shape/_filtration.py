@@ -1,19 +1,18 @@
 """Filtered graphs, and their way into GUDHI."""
 
-from __future__ import annotations
-
 import math
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import _core, _gudhi
-from ._convert import Floats, How, Ints, as_count, as_points, as_real, as_vector, how
+from .. import _core
+from .._convert import Floats, How, Ints, as_count, as_points, as_real, as_vector, how
+from . import _gudhi
 from ._diagram import Diagram, judged
 
 if TYPE_CHECKING:
     from gudhi import SimplexTree
-    from numpy.typing import ArrayLike
 
 # What `affordable_bars` spends: each takes GUDHI about a second.
 _MOST_EDGES, _MOST_SIMPLICES = 100_000, 1_000_000
@@ -97,7 +96,7 @@ class Filtration:
 
     def to_gudhi(
         self, max_dimension: int = 2, *, n_jobs: int | None = None, progress: bool = False
-    ) -> SimplexTree:
+    ) -> "SimplexTree":
         """The flag complex: every clique is a simplex, and enters with its last edge.
 
         Parameters
@@ -116,7 +115,7 @@ class Filtration:
         max_dimension = as_count("max_dimension", max_dimension, least=0)
         return self._flag_complex(max_dimension, how(n_jobs, progress))
 
-    def _flag_complex(self, max_dimension: int, run: How) -> SimplexTree:
+    def _flag_complex(self, max_dimension: int, run: How) -> "SimplexTree":
         _core.check_flag_complex(self, max_dimension, run)
         edges = slice(None if max_dimension else 0)
         tree = _gudhi.graph(self.vertices, self.edges[edges], self.edge_values[edges])

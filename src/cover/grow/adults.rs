@@ -17,13 +17,13 @@ const PADDING: f64 = 1.0 + 1e-9;
 pub(super) const TINY: f64 = 1e-150;
 
 #[derive(Default)]
-pub(super) struct Roster {
+pub(super) struct Adults {
     dim: usize,
     columns: Vec<Block>,
     rows: Vec<Row>,
 }
 
-impl Roster {
+impl Adults {
     pub fn new(dim: usize) -> Self {
         Self { dim, ..Self::default() }
     }
@@ -154,10 +154,10 @@ impl Roster {
     }
 }
 
-/// The way from the adults of one roster to their successors in another, or in the same.
+/// The way from the members of one [`Adults`] to their successors in another, or in the same.
 #[derive(Clone, Copy)]
 pub(super) struct Succession<'a> {
-    pub elders: &'a Roster,
+    pub elders: &'a Adults,
     /// For each elder, the places of its successors.
     pub successors: &'a [Places],
     /// The most by which a successor's cell sticks out of its elder's.

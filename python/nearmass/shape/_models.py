@@ -1,66 +1,62 @@
 """Fitted functions: unions of balls or of ellipsoids."""
 
-from __future__ import annotations
-
 import math
-from typing import TYPE_CHECKING, Any, Generic, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import _core, _gudhi, _mesh, _model_file
-from ._convert import Bools, Floats, Ints, as_count, as_flag, as_points, as_real, how, read_only
+from .. import _core
+from .._convert import Bools, Floats, Ints, as_count, as_flag, as_points, as_real, how, read_only
+from .._files import PathLike
+from . import _gudhi, _mesh, _model_file
 from ._diagram import Diagram, judged
-from ._files import PathLike
 from ._filtration import POWER_RESOLUTION, Filtration, affordable_bars
 
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-_Value = TypeVar("_Value")
 _MOST_DIMENSIONS = 31
 
 
-class _Part(Generic[_Value]):
+class _Stored[Value]:
     """An attribute that is copied from the core on first use; arrays are read-only."""
 
-    def __init__(self, part: str) -> None:
-        self._part = part
+    def __init__(self, name: str) -> None:
+        self._name = name
 
-    def __get__(self, model: Model | None, owner: type | None = None) -> _Value:
+    def __get__(self, model: Model | None, owner: type | None = None) -> Value:
         if model is None:
-            return cast(_Value, self)
-        if self._part not in model._parts:
-            value = model._model.part(self._part)
-            model._parts[self._part] = read_only(value) if hasattr(value, "flags") else value
-        return cast(_Value, model._parts[self._part])
+            return cast(Value, self)
+        if self._name not in model._arrays:
+            value = model._model.array(self._name)
+            model._arrays[self._name] = read_only(value) if hasattr(value, "flags") else value
+        return cast(Value, model._arrays[self._name])
 
 
 class Model:
     """What `Balls` and `Ellipsoids` share. `kpdtm`, `kplm` and `load` make them."""
 
-    centers = _Part[Floats]("centers")
+    centers = _Stored[Floats]("centers")
     """(k, d): the centres, whose neighbourhoods give the pieces. Emptied cells are dropped."""
-    means = _Part[Floats]("means")
+    means = _Stored[Floats]("means")
     """(k, d): the mean of each neighbourhood, which is the middle of its piece."""
-    labels = _Part[Ints]("labels")
+    labels = _Stored[Ints]("labels")
     """(n,): the cell of each fitted point, or -1 where it was trimmed."""
-    cost = _Part[float]("cost")
+    cost = _Stored[float]("cost")
     """The mean power of the kept points."""
-    threshold = _Part[float]("threshold")
-    """The largest value among the kept points. (Release 0.1.0 stored infinity for no trim.)"""
-    n_iter = _Part[int]("n_iter")
+    threshold = _Stored[float]("threshold")
+    """The largest value among the kept points."""
+    n_iter = _Stored[int]("n_iter")
     """The passes that were made."""
-    converged = _Part[bool]("converged")
+    converged = _Stored[bool]("converged")
     """Whether the fit ended by itself: at a fixed point, or with a settled cost."""
-    k = _Part[int | None]("k")
-    """The most pieces, as given or chosen; None in a model that release 0.1.0 stored."""
-    q = _Part[int | None]("q")
+    k = _Stored[int | None]("k")
+    """The most pieces, as given or chosen; None if the model's file does not say."""
+    q = _Stored[int | None]("q")
     """The neighbours of each piece, as given or chosen; None likewise."""
-    _weights = _Part[Floats]("weights")
+    _weights = _Stored[Floats]("weights")
 
     def __init__(self, model: _core.Model) -> None:
         self._model = model
-        self._parts: dict[str, Any] = {}
+        self._arrays: dict[str, Any] = {}
 
     def __call__(
         self, queries: ArrayLike, *, n_jobs: int | None = None, progress: bool = False
@@ -313,7 +309,7 @@ class Model:
 class Balls(Model):
     """A k-PDTM. Its value is `sqrt(min(|x - mean|^2 + variance))`, a distance."""
 
-    variances = _Part[Floats]("weights")
+    variances = _Stored[Floats]("weights")
     """(k,): the variance of each centre's neighbours."""
 
     def sublevel(self, level: float) -> tuple[Floats, Floats]:
@@ -336,11 +332,11 @@ class Balls(Model):
 class Ellipsoids(Model):
     """A k-PLM. Its value is `min((x - mean)' inv(covariance) (x - mean) + weight)`."""
 
-    covariances = _Part[Floats]("covariances")
+    covariances = _Stored[Floats]("covariances")
     """(k, d, d): the matrix of each piece."""
-    weights = _Part[Floats]("weights")
+    weights = _Stored[Floats]("weights")
     """(k,): the value at each mean, which may be negative."""
-    floored = _Part[Bools]("floored")
+    floored = _Stored[Bools]("floored")
     """(k,): whether a piece is so flat that the floor raised an eigenvalue."""
 
     def sublevel(self, level: float) -> tuple[Floats, Floats, Floats]:
@@ -386,4 +382,4 @@ def _unpickle(arrays: dict[str, Any]) -> Balls | Ellipsoids:
 
 
 def _wrap(model: _core.Model) -> Balls | Ellipsoids:
-    return Balls(model) if model.part("covariances") is None else Ellipsoids(model)
+    return Balls(model) if model.array("covariances") is None else Ellipsoids(model)

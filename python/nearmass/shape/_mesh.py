@@ -1,13 +1,11 @@
 """Balls and ellipsoids as triangle meshes."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import numpy as np
 
-from ._convert import Floats, Ints
-from ._files import PathLike, replacing
+from .._convert import Floats, Ints
+from .._files import PathLike, replacing
 
 # A mesh has about this many triangles, unless that leaves too few for a piece.
 _TRIANGLES = 1_000_000

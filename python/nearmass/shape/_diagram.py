@@ -1,17 +1,13 @@
 """Persistence diagrams, and which of their bars are features of the shape."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from typing import Any, overload
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from ._convert import Floats, as_real, read_only
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from .._convert import Floats, as_real, read_only
 
 __all__ = ["Diagram"]
 

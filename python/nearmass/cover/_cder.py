@@ -1,20 +1,16 @@
 """Classifies whole point clouds."""
 
-from __future__ import annotations
-
 import warnings
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from . import _core
+from .. import _core
+from .._convert import Floats, as_count, as_flag, as_points, how
 from ._cloud import PointCloud, as_samples
-from ._convert import Floats, as_count, as_flag, as_points, how
-from ._cover_tree import CoverTree
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from ._tree import CoverTree
 
 _LEARNED_NOTHING = (
     "CDER learned nothing: it found no Gaussian, and cannot predict. It needs a region where one "

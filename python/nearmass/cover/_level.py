@@ -1,20 +1,16 @@
 """One level of a cover tree."""
 
-from __future__ import annotations
-
 import numbers
 from collections.abc import Callable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
-from . import _core
-from ._cached import cached_property
+from .. import _core
+from .._convert import Floats, Ints, as_count, read_only
 from ._cloud import PointCloud
-from ._convert import Floats, Ints, as_count, read_only
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_Value = TypeVar("_Value")
 
 
 class LevelCache:
@@ -32,17 +28,17 @@ class LevelCache:
         return read_only(self.level.guardians())
 
 
-class _ByAdult(Mapping[int, _Value]):
+class _ByAdult[Value](Mapping[int, Value]):
     """A read-only mapping over a level's adults, in order of birth, computed on request."""
 
-    def __init__(self, level: CoverLevel, find: Callable[[int], _Value]) -> None:
+    def __init__(self, level: CoverLevel, find: Callable[[int], Value]) -> None:
         self._level, self._find = level, find
 
     def __contains__(self, adult: object) -> bool:
         is_row = isinstance(adult, numbers.Integral) and 0 <= int(adult) < self._level.covertree.N
         return is_row and self._level._level.is_adult(int(adult))  # type: ignore[call-overload]
 
-    def __getitem__(self, adult: int) -> _Value:
+    def __getitem__(self, adult: int) -> Value:
         if adult not in self:
             raise KeyError(adult)
         return self._find(adult)
@@ -191,14 +187,14 @@ class CoverLevel:
 
     def plot(
         self,
-        ax: Axes | None = None,
+        ax: "Axes | None" = None,
         show_balls: bool = True,
         show_adults: bool = True,
         show_hulls: bool = False,
         color: str = "purple",
         *,
-        canvas: Axes | None = None,
-    ) -> Axes:
+        canvas: "Axes | None" = None,
+    ) -> "Axes":
         """Draws the first two coordinates: the adults, their balls and their children's hulls.
 
         Parameters
@@ -218,7 +214,7 @@ class CoverLevel:
         matplotlib Axes
             The axes that were drawn on.
         """
-        from .plot._cover import draw_level
+        from ..plot._cover import draw_level
 
         return draw_level(self, ax or canvas, show_balls, show_adults, show_hulls, color)
 

@@ -8,15 +8,15 @@ use crate::base::error::Result;
 use crate::base::run::Run;
 
 #[derive(Default)]
-pub(super) struct Podium {
+pub(super) struct TwoLowest {
     first: Column,
     pub second: Column,
     /// The place among the bounded pieces of the one with the lowest bound.
     pub winner: [u32; GROUP],
 }
 
-impl Podium {
-    /// Ranks in place: in few dimensions, moving a podium costs a good part of making it.
+impl TwoLowest {
+    /// Ranks in place: in few dimensions, moving the result costs a good part of making it.
     pub fn rank(&mut self, bounds: &Bounds, group: Group, run: &Run) -> Result<()> {
         dispatch!(run.level, simd => self.fill(simd, bounds, group));
         bounds.check(run)
@@ -48,7 +48,7 @@ impl Podium {
         }
     }
 
-    /// Sets the pieces that hold the points against the podium, and returns the bits of the points
+    /// Sets the pieces that hold the points against the lowest two, and returns the bits of those
     /// that stay with theirs. Whichever pieces are not tried next join the `rivals`.
     ///
     /// A holder with an infinite penalty has changed: it defends nothing, and is no rival.

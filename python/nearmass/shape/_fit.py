@@ -1,18 +1,24 @@
 """Fits balls or ellipsoids to a cloud."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+from typing import Any
 
-from . import _core
-from ._convert import Floats, Keep, Seed, as_count, as_generator, as_keep, as_points, how
+from numpy.typing import ArrayLike
+
+from .. import _core
+from .._convert import (
+    Floats,
+    Keep,
+    Seed,
+    Size,
+    as_count,
+    as_generator,
+    as_keep,
+    as_points,
+    as_size,
+    how,
+)
 from ._models import Balls, Ellipsoids
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
-
-Size: TypeAlias = int | Literal["auto"]
 
 
 def kpdtm(
@@ -150,20 +156,11 @@ def settings(
         raise ValueError(f"init must be 'auto', 'random' or a (k, d) array, got {init!r}")
     return {
         "ellipsoids": model == "kplm",
-        "k": _as_size("k", k),
-        "q": _as_size("q", q),
+        "k": as_size("k", k),
+        "q": as_size("q", q),
         "max_iter": None if max_iter is None else as_count("max_iter", max_iter),
         "n_init": as_count("n_init", n_init),
         "is_random": isinstance(init, str) and init == "random",
         "centers": None if isinstance(init, str) else as_points("init", init),
         "seed": int(as_generator(seed).integers(2**63)),
     }
-
-
-def _as_size(name: str, value: object) -> int | None:
-    """A count, or None where the fit chooses."""
-    if not isinstance(value, str):
-        return as_count(name, value)
-    if value != "auto":
-        raise TypeError(f"{name} must be an integer or 'auto', got {value!r}")
-    return None

@@ -17,15 +17,15 @@ pub(super) enum Detail {
 
 /// A search for the `q` nearest points of each probe, the lower row at a tie.
 #[derive(Clone, Copy)]
-pub(super) struct Inquiry<'a> {
+pub(super) struct NeighborQuery<'a> {
     pub probes: &'a Pieces,
     pub q: usize,
     pub detail: Detail,
-    /// For the first probes, the [`Neighborhood::rows`] of an earlier search near by.
+    /// For the first probes, the [`NeighborSums::rows`] of an earlier search near by.
     pub earlier: &'a [&'a [u32]],
 }
 
-impl<'a> Inquiry<'a> {
+impl<'a> NeighborQuery<'a> {
     pub fn new(probes: &'a Pieces, q: usize, detail: Detail) -> Self {
         Self { probes, q, detail, earlier: &[] }
     }
@@ -44,7 +44,7 @@ impl<'a> Inquiry<'a> {
 
 /// At least one point. The mean is an offset from the first, so that large coordinates cancel.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Neighborhood {
+pub(super) struct NeighborSums {
     count: f64,
     anchor: Vec<f64>,
     offset: Vec<f64>,
@@ -57,10 +57,10 @@ pub(super) struct Neighborhood {
     pub rows: Vec<u32>,
 }
 
-impl Neighborhood {
-    pub fn of(rows: Vec<u32>, points: &Points, inquiry: &Inquiry, probe: usize) -> Self {
+impl NeighborSums {
+    pub fn of(rows: Vec<u32>, points: &Points, query: &NeighborQuery, probe: usize) -> Self {
         debug_assert!(!rows.is_empty() && rows.is_sorted());
-        let (probes, count) = (inquiry.probes, rows.len() as f64);
+        let (probes, count) = (query.probes, rows.len() as f64);
         let members = || rows.iter().map(|&row| points.row(row as usize));
         let anchor = points.row(rows[0] as usize).to_vec();
         let mut offset = vec![0.0; anchor.len()];
@@ -72,8 +72,8 @@ impl Neighborhood {
         offset.iter_mut().for_each(|sum| *sum /= count);
         let mean = moved(&anchor, &offset);
         let variance = members().map(|x| probes.square(probe, x, &mean)).sum::<f64>() / count;
-        let scatter = (inquiry.detail == Detail::Matrix)
-            .then(|| scatter(members(), probes.mean(probe), count));
+        let scatter =
+            (query.detail == Detail::Matrix).then(|| scatter(members(), probes.mean(probe), count));
         Self { count, anchor, offset, variance, scatter, rows }
     }
 

@@ -5,21 +5,21 @@
 
 use fearless_simd::prelude::*;
 
+use super::adults::{Adults, Places, Succession};
 use super::context::Context;
 use super::net::{Cell, Family};
-use super::roster::{Places, Roster, Succession};
 use crate::cover::ids::BlockId;
 
 #[derive(Default)]
-pub(super) struct Lookout {
+pub(super) struct NearbyNewborns {
     near_siblings: Vec<BlockId>,
     near_cell: Vec<BlockId>,
 }
 
-impl Lookout {
+impl NearbyNewborns {
     /// Searches around a whole family, or around the one cell that is `alone` in needing it.
     #[inline(always)]
-    pub fn survey<S: Simd, const D: usize>(
+    pub fn search<S: Simd, const D: usize>(
         &mut self,
         simd: S,
         newborns: Succession,
@@ -35,7 +35,7 @@ impl Lookout {
         newborns.gather::<S, D>(simd, &family.friends, center, reach, &mut self.near_siblings);
     }
 
-    /// Takes in adults that were born to one of the siblings since the survey.
+    /// Takes in adults that were born to one of the siblings since the search.
     #[inline(always)]
     pub fn add(&mut self, newborns: Places) {
         for block in newborns.blocks() {
@@ -50,13 +50,13 @@ impl Lookout {
     pub fn near<S: Simd, const D: usize>(
         &mut self,
         simd: S,
-        roster: &Roster,
+        adults: &Adults,
         cell: &Cell,
         context: Context,
     ) -> &mut Vec<BlockId> {
         let (center, reach) = (context.store.point(cell.adult), cell.radius + context.radius);
         self.near_cell.clone_from(&self.near_siblings);
-        roster.retain_near::<S, D>(simd, &mut self.near_cell, center, reach);
+        adults.retain_near::<S, D>(simd, &mut self.near_cell, center, reach);
         &mut self.near_cell
     }
 }

@@ -1,0 +1,1 @@
+"""The cover tree with friends, and CDER. `nearmass` exports the public names."""

@@ -1,0 +1,1 @@
+"""Fits, their models and their topology. `nearmass` exports the public names."""
