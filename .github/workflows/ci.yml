@@ -25,6 +25,18 @@ jobs:
           name: sdist
           path: dist/*.tar.gz
 
+  free-threaded:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: 3.14t
+      - run: python -m pip install . hypothesis pytest pytest-timeout
+      - run: python -c "import sys, nearmass; sys.exit(sys._is_gil_enabled())"
+      - name: The tests that need NumPy alone
+        run: python -m pytest -q tests/test_{any_input,dtm_bits,edge_cases,fit_neighbors,fits}.py
+
   wheels:
     strategy:
       fail-fast: false

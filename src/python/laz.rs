@@ -21,7 +21,7 @@ use crate::base::error::{Error, Result};
 
 /// How the records of one file are compressed.
 #[pyclass(frozen)]
-struct LazCodec(LazVlr);
+pub struct LazCodec(LazVlr);
 
 #[pymethods]
 impl LazCodec {
@@ -192,13 +192,12 @@ fn guarded<T, E: std::fmt::Display>(call: impl FnOnce() -> std::result::Result<T
     Err(Error::Invalid(format!("its compressed points are damaged ({cause})")))
 }
 
-pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    // The hook belongs to this extension's own copy of the standard library.
+/// The hook belongs to this extension's own copy of the standard library.
+pub(super) fn silence_guarded_panics() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |details| {
         if !IS_GUARDED.get() {
             report(details);
         }
     }));
-    module.add_class::<LazCodec>()
 }

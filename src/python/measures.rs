@@ -12,7 +12,7 @@ use crate::measure::{self, Marking};
 use crate::search::Metric;
 
 #[pyfunction]
-fn local_moments<'py>(
+pub fn local_moments<'py>(
     py: Python<'py>,
     points: Matrix,
     q: usize,
@@ -26,7 +26,7 @@ fn local_moments<'py>(
 
 /// The fields of `nearmass.LocalGeometry`, in order.
 #[pyfunction]
-fn local_geometry<'py>(
+pub fn local_geometry<'py>(
     py: Python<'py>,
     points: Matrix,
     q: Option<usize>,
@@ -47,7 +47,7 @@ fn local_geometry<'py>(
 
 /// `keep`, `threshold` and `score`.
 #[derive(FromPyObject)]
-struct Choice(Option<Amount>, Option<f64>, String);
+pub struct Choice(Option<Amount>, Option<f64>, String);
 
 impl Choice {
     fn marking(self, q: Option<usize>) -> PyResult<Marking> {
@@ -57,7 +57,7 @@ impl Choice {
 }
 
 #[pyfunction]
-fn outliers<'py>(
+pub fn outliers<'py>(
     py: Python<'py>,
     points: Matrix,
     q: Option<usize>,
@@ -71,28 +71,28 @@ fn outliers<'py>(
 }
 
 #[pyfunction]
-fn fixed_threshold(choice: Choice) -> PyResult<Option<f64>> {
+pub fn fixed_threshold(choice: Choice) -> PyResult<Option<f64>> {
     Ok(choice.marking(None)?.fixed_threshold()?)
 }
 
 #[pyfunction]
-fn usable_q(q: Option<usize>, points: usize) -> PyResult<usize> {
+pub fn usable_q(q: Option<usize>, points: usize) -> PyResult<usize> {
     Ok(measure::usable_q(q, points)?)
 }
 
 #[pyfunction]
-fn keep_count(keep: Option<Amount>, points: usize) -> PyResult<Option<usize>> {
+pub fn keep_count(keep: Option<Amount>, points: usize) -> PyResult<Option<usize>> {
     Ok(to_keep(keep).count(points)?)
 }
 
 #[pyfunction]
-fn check_size(name: &str, shape: (usize, usize)) -> PyResult<()> {
+pub fn check_size(name: &str, shape: (usize, usize)) -> PyResult<()> {
     Ok(check_shape(name, shape)?)
 }
 
 /// The DTM over `q` other points: one neighbour at distance 0 is left out.
 #[pyfunction]
-fn dtm_of_others<'py>(
+pub fn dtm_of_others<'py>(
     py: Python<'py>,
     index: &super::searches::Index,
     q: usize,
@@ -104,7 +104,7 @@ fn dtm_of_others<'py>(
 }
 
 #[pyclass(frozen, module = "nearmass._core")]
-struct Novelty(measure::Novelty);
+pub struct Novelty(measure::Novelty);
 
 #[pymethods]
 impl Novelty {
@@ -140,13 +140,13 @@ fn evidence_of<'a>(words: &'a PyReadonlyArray2<u32>) -> PyResult<&'a [Evidence]>
 
 /// The steps, and the neighbours at each step, over which a point's evidence is gathered.
 #[pyfunction]
-fn noise_reach(q: usize) -> (usize, usize) {
+pub fn noise_reach(q: usize) -> (usize, usize) {
     (2, q.saturating_add(LARGEST_ISLAND))
 }
 
 /// The evidence of each point of a part and of its halo.
 #[pyfunction]
-fn noise_evidence<'py>(
+pub fn noise_evidence<'py>(
     py: Python<'py>,
     points: Matrix,
     q: usize,
@@ -163,7 +163,7 @@ fn noise_evidence<'py>(
 
 /// The radius of each distinct point. The other steps need the lower median of all of them.
 #[pyfunction]
-fn noise_radii<'py>(
+pub fn noise_radii<'py>(
     py: Python<'py>,
     evidence: PyReadonlyArray2<u32>,
 ) -> PyResult<Vector<'py, f64>> {
@@ -172,7 +172,7 @@ fn noise_radii<'py>(
 }
 
 #[pyfunction]
-fn noise_tally<'py>(
+pub fn noise_tally<'py>(
     py: Python<'py>,
     evidence: PyReadonlyArray2<u32>,
     median: f64,
@@ -183,7 +183,7 @@ fn noise_tally<'py>(
 }
 
 #[pyfunction]
-fn noise_scores<'py>(
+pub fn noise_scores<'py>(
     py: Python<'py>,
     evidence: PyReadonlyArray2<u32>,
     median: f64,
@@ -196,23 +196,4 @@ fn noise_scores<'py>(
     let figures = Figures::of(tally, median, dim.max(1));
     let scores = evidence_of(&evidence)?.iter().map(|point| score(point, &figures));
     Ok(scores.collect::<Vec<_>>().into_pyarray(py))
-}
-
-pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add("DEFAULT_Q", measure::DEFAULT_Q)?;
-    module.add_class::<Novelty>()?;
-    module.add_function(wrap_pyfunction!(check_size, module)?)?;
-    module.add_function(wrap_pyfunction!(dtm_of_others, module)?)?;
-    module.add_function(wrap_pyfunction!(fixed_threshold, module)?)?;
-    module.add_function(wrap_pyfunction!(keep_count, module)?)?;
-    module.add_function(wrap_pyfunction!(local_geometry, module)?)?;
-    module.add_function(wrap_pyfunction!(local_moments, module)?)?;
-    module.add_function(wrap_pyfunction!(noise_evidence, module)?)?;
-    module.add_function(wrap_pyfunction!(noise_radii, module)?)?;
-    module.add_function(wrap_pyfunction!(noise_reach, module)?)?;
-    module.add_function(wrap_pyfunction!(noise_scores, module)?)?;
-    module.add_function(wrap_pyfunction!(noise_tally, module)?)?;
-    module.add_function(wrap_pyfunction!(outliers, module)?)?;
-    module.add_function(wrap_pyfunction!(usable_q, module)?)?;
-    Ok(())
 }

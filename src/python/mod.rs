@@ -112,18 +112,43 @@ fn edge_arrays(py: Python<'_>, edges: Edges) -> (Table<'_, i64>, Vector<'_, f64>
 }
 
 #[pymodule]
-fn _core(module: &Bound<PyModule>) -> PyResult<()> {
-    // Now, with the GIL held, so that no fork can find these or the tables of NumPy half made.
-    LazyLock::force(&VECTORS);
-    drop(PyArray1::<f64>::zeros(module.py(), 0, false).readonly());
-    cover::register(module)?;
-    laz::register(module)?;
-    measures::register(module)?;
-    models::register(module)?;
-    parts::register(module)?;
-    searches::register(module)?;
-    topology::register(module)?;
-    module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
-    module.add("RATIO_AG", crate::cover::RATIO_AG)?;
-    module.add("RATIO_AU", crate::cover::RATIO_AU)
+mod _core {
+    use super::*;
+
+    #[pymodule_export]
+    use super::{
+        cover::cder::{cder_evaluate, cder_fit, cder_predict, cder_transform},
+        cover::level::Level,
+        cover::tree::{Cloud, EdgeStream, Tree},
+        laz::LazCodec,
+        measures::{
+            Novelty, check_size, dtm_of_others, fixed_threshold, keep_count, local_geometry,
+            local_moments, noise_evidence, noise_radii, noise_reach, noise_scores, noise_tally,
+            outliers, usable_q,
+        },
+        models::fits::{FitPart, cost_curve, fit, fit_in_parts},
+        models::model::Model,
+        parts::{
+            bounds, cut_keeps, cut_tally, find_cut, free_memory, halo_answers, halo_questions,
+            partition, share_out,
+        },
+        searches::Index,
+        topology::{
+            check_flag_complex, clusters, dtm_filtration, landmarks, level_within,
+            model_filtration, persistence0, sparse_complex,
+        },
+    };
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        // Now, so that no fork can find these or the tables of NumPy half made.
+        LazyLock::force(&VECTORS);
+        drop(PyArray1::<f64>::zeros(module.py(), 0, false).readonly());
+        crate::base::run::prepare_for_forks();
+        laz::silence_guarded_panics();
+        module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
+        module.add("DEFAULT_Q", crate::DEFAULT_Q)?;
+        module.add("RATIO_AG", crate::cover::RATIO_AG)?;
+        module.add("RATIO_AU", crate::cover::RATIO_AU)
+    }
 }

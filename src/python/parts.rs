@@ -20,7 +20,7 @@ type Keys = (u128, u128);
 type QuestionTables<'py> = BTreeMap<usize, Table<'py, f64>>;
 
 #[pyfunction]
-fn partition(
+pub fn partition(
     sample: Matrix,
     weights: PyReadonlyArray1<f64>,
     parts: usize,
@@ -30,7 +30,7 @@ fn partition(
 }
 
 #[pyfunction]
-fn share_out<'py>(
+pub fn share_out<'py>(
     py: Python<'py>,
     splits: Vec<SplitFields>,
     chunk: Matrix,
@@ -45,13 +45,13 @@ fn share_out<'py>(
 }
 
 #[pyfunction]
-fn bounds(py: Python, points: Matrix) -> Sides {
+pub fn bounds(py: Python, points: Matrix) -> Sides {
     let points = points.as_array();
     py.detach(|| Bounds::of(points).0)
 }
 
 #[pyfunction]
-fn halo_questions<'py>(
+pub fn halo_questions<'py>(
     py: Python<'py>,
     points: Matrix,
     number: usize,
@@ -67,7 +67,7 @@ fn halo_questions<'py>(
 
 /// For the questions of each asker, the rows of its halo and the referrals.
 #[pyfunction]
-fn halo_answers<'py>(
+pub fn halo_answers<'py>(
     py: Python<'py>,
     points: Matrix,
     number: usize,
@@ -88,7 +88,7 @@ fn halo_answers<'py>(
 
 /// One bin a row: its count, then the two halves of its first key and of its last.
 #[pyfunction]
-fn cut_tally<'py>(
+pub fn cut_tally<'py>(
     py: Python<'py>,
     values: PyReadonlyArray1<f64>,
     rows: PyReadonlyArray1<i64>,
@@ -104,7 +104,7 @@ fn cut_tally<'py>(
 
 /// The cut after the `count` lowest values. `tally(window)` joins all parts' `cut_tally`.
 #[pyfunction]
-fn find_cut(count: u64, tally: &Bound<PyAny>) -> PyResult<(f64, u64)> {
+pub fn find_cut(count: u64, tally: &Bound<PyAny>) -> PyResult<(f64, u64)> {
     let key = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
     let mut selection = Selection::lowest(count);
     loop {
@@ -122,7 +122,7 @@ fn find_cut(count: u64, tally: &Bound<PyAny>) -> PyResult<(f64, u64)> {
 }
 
 #[pyfunction]
-fn cut_keeps<'py>(
+pub fn cut_keeps<'py>(
     py: Python<'py>,
     values: PyReadonlyArray1<f64>,
     rows: PyReadonlyArray1<i64>,
@@ -134,7 +134,7 @@ fn cut_keeps<'py>(
 }
 
 #[pyfunction]
-fn free_memory() -> u64 {
+pub fn free_memory() -> u64 {
     crate::base::memory::free_memory()
 }
 
@@ -165,16 +165,4 @@ fn question_tables(py: Python<'_>, referrals: Referrals) -> QuestionTables<'_> {
         matrix(questions.into_iter().flat_map(row).collect(), columns)
     };
     referrals.into_iter().map(|(part, asked)| (part, table(asked).into_pyarray(py))).collect()
-}
-
-pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(bounds, module)?)?;
-    module.add_function(wrap_pyfunction!(cut_keeps, module)?)?;
-    module.add_function(wrap_pyfunction!(cut_tally, module)?)?;
-    module.add_function(wrap_pyfunction!(find_cut, module)?)?;
-    module.add_function(wrap_pyfunction!(free_memory, module)?)?;
-    module.add_function(wrap_pyfunction!(halo_answers, module)?)?;
-    module.add_function(wrap_pyfunction!(halo_questions, module)?)?;
-    module.add_function(wrap_pyfunction!(partition, module)?)?;
-    module.add_function(wrap_pyfunction!(share_out, module)?)
 }

@@ -165,8 +165,3 @@ impl Index {
 fn one_row<'py, T: Element>(py: Python<'py>, values: &[T]) -> Table<'py, T> {
     aview1(values).insert_axis(Axis(0)).to_pyarray(py)
 }
-
-pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_class::<Index>()?;
-    Ok(())
-}

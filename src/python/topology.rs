@@ -5,7 +5,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
-use super::models::Model;
+use super::models::model::Model;
 use super::{Amount, How, Matrix, Table, Vector, edge_arrays, index_list};
 use crate::base::points::matrix;
 use crate::search::Edges;
@@ -166,16 +166,4 @@ pub fn level_within(
 ) -> PyResult<f64> {
     let filtration = graph.filtration()?;
     how.run(py, |run| filtration.level_within(max_dimension, most, run))
-}
-
-pub(super) fn register(module: &Bound<PyModule>) -> PyResult<()> {
-    module.add_function(wrap_pyfunction!(clusters, module)?)?;
-    module.add_function(wrap_pyfunction!(dtm_filtration, module)?)?;
-    module.add_function(wrap_pyfunction!(landmarks, module)?)?;
-    module.add_function(wrap_pyfunction!(sparse_complex, module)?)?;
-    module.add_function(wrap_pyfunction!(model_filtration, module)?)?;
-    module.add_function(wrap_pyfunction!(persistence0, module)?)?;
-    module.add_function(wrap_pyfunction!(check_flag_complex, module)?)?;
-    module.add_function(wrap_pyfunction!(level_within, module)?)?;
-    Ok(())
 }
