@@ -9,6 +9,8 @@ _MOVED = {
     "_cover_tree": "cover._tree",
     "_diagram": "shape._diagram",
     "_filtration": "shape._filtration",
+    "_fit": "shape._fit",
+    "_landmarks": "shape._landmarks",
     "_models": "shape._models",
 }
 

@@ -34,7 +34,7 @@ index_type! {
     Slot
 }
 index_type! {
-    /// An adult's position in the roster, and so its cell's. Places change with every level.
+    /// An adult's position in `Net::adults`, and so its cell's. Places change with every level.
     Place
 }
 index_type! {

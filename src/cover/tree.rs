@@ -34,7 +34,7 @@ pub struct CoverTree {
 #[derive(Default)]
 struct LazyBoxes {
     tree: OnceBox<Arc<Tree>>,
-    turn: Claim,
+    claim: Claim,
 }
 
 impl CoverTree {
@@ -168,7 +168,7 @@ impl CoverTree {
 
     /// The boxes over the whole tree's branches, which searches walk.
     pub(crate) fn hierarchy(&self, run: &Run) -> Result<Arc<Tree>> {
-        let LazyBoxes { tree, turn } = &*self.boxes;
+        let LazyBoxes { tree, claim } = &*self.boxes;
         let lay = |run: &Run| {
             let boxes = boxes::over_branches(&self.cloud().points, &self.shared.history, run)?;
             tree.get_or_init(|| Box::new(Arc::new(boxes)));
@@ -176,7 +176,7 @@ impl CoverTree {
         };
         if tree.get().is_none() {
             self.shared.build_through(usize::MAX, run)?;
-            turn.do_or_await(|| tree.get().is_some(), lay, run)?;
+            claim.do_or_await(|| tree.get().is_some(), lay, run)?;
         }
         Ok(tree.get().expect("this thread or another has laid the boxes").clone())
     }

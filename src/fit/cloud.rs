@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 use serde::{Deserialize, Serialize};
 
 use super::cells::CellSums;
-use super::neighbor_sums::{Detail, NeighborQuery, NeighborSums};
+use super::neighbor_sums::{Detail, NeighborRequest, NeighborSums};
 use super::pieces::Pieces;
 use crate::base::error::Result;
 use crate::base::points::Points;
@@ -38,7 +38,7 @@ pub(super) trait Cloud {
     fn look_up(&mut self, rows: &[usize]) -> Result<Vec<Option<Member>>>;
 
     /// One neighbourhood for each probe.
-    fn neighborhoods(&mut self, query: NeighborQuery, run: &Run) -> Result<Vec<NeighborSums>>;
+    fn neighborhoods(&mut self, query: NeighborRequest, run: &Run) -> Result<Vec<NeighborSums>>;
 
     /// Gives each unmarked point to the piece of least power, and sums up the `keep` points of
     /// least power: the lower row at a tie.
@@ -72,7 +72,7 @@ pub(super) fn squared_dtm(
     let (dim, mut squares) = (places.dim(), Vec::with_capacity(places.len()));
     for batch in places.values().chunks(dim * NEIGHBORS_AT_ONCE.div_ceil(q + dim)) {
         let probes = Pieces::at(batch, dim);
-        let found = cloud.neighborhoods(NeighborQuery::new(&probes, q, Detail::Trace), run)?;
+        let found = cloud.neighborhoods(NeighborRequest::new(&probes, q, Detail::Trace), run)?;
         let each = found.iter().zip(batch.chunks_exact(dim));
         squares.extend(each.map(|(neighbors, place)| neighbors.mean_square_from(place)));
     }

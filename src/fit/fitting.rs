@@ -46,7 +46,7 @@ impl Fit<'_> {
     /// If the points are none or not finite, a setting is out of range for them, a power
     /// overflows, memory is short or the run is cancelled.
     pub fn model(&self, kind: Kind, points: ArrayView2<f64>, run: &Run) -> Result<Model> {
-        let mut cloud = self.index(kind, Points::cloud(points, run)?, run)?;
+        let mut cloud = self.in_memory(kind, Points::cloud(points, run)?, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
         let Iteration { family, k, q, keep, .. } = iteration;
@@ -118,7 +118,7 @@ impl Fit<'_> {
             return Err(Error::Invalid(fault.into()));
         };
         let fit = self.keep(Keep::Count(largest));
-        let mut cloud = fit.index(kind, points, run)?;
+        let mut cloud = fit.in_memory(kind, points, run)?;
         let mut iteration = fit.iteration(kind, &mut cloud, run)?;
 
         let mut order: Vec<usize> = (0..counts.len()).collect();
@@ -136,7 +136,7 @@ impl Fit<'_> {
         Ok(costs)
     }
 
-    fn index<'p>(&self, kind: Kind, points: Points<'p>, run: &Run) -> Result<InMemory<'p>> {
+    fn in_memory<'p>(&self, kind: Kind, points: Points<'p>, run: &Run) -> Result<InMemory<'p>> {
         let (len, dim) = (points.len(), points.dim());
         self.check(kind, len, dim, run)?;
         let marks = match self.keep {

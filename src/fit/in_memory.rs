@@ -4,7 +4,7 @@ use super::assignment::{Assignment, Trimmed};
 use super::cells::CellSums;
 use super::cloud::{Cloud, Counts, Member, squared_dtm};
 use super::layout::Layout;
-use super::neighbor_sums::{NeighborQuery, NeighborSums};
+use super::neighbor_sums::{NeighborRequest, NeighborSums};
 use super::pieces::Pieces;
 use super::{boxed, sweep};
 use crate::base::error::Result;
@@ -145,7 +145,7 @@ impl Cloud for InMemory<'_> {
         Ok(rows.iter().map(|&row| Some(self.member(row))).collect())
     }
 
-    fn neighborhoods(&mut self, query: NeighborQuery, run: &Run) -> Result<Vec<NeighborSums>> {
+    fn neighborhoods(&mut self, query: NeighborRequest, run: &Run) -> Result<Vec<NeighborSums>> {
         self.layout.neighborhoods(&self.points, query, run)
     }
 

@@ -5,7 +5,7 @@ use rand_pcg::Pcg64;
 use super::cells::Cell;
 use super::center::{Center, Family, Form, Piece};
 use super::cloud::Cloud;
-use super::neighbor_sums::{Detail, NeighborQuery, NeighborSums};
+use super::neighbor_sums::{Detail, NeighborRequest, NeighborSums};
 use super::pieces::Pieces;
 use super::start;
 use super::stop::{Stop, Trend};
@@ -128,7 +128,7 @@ impl Iteration<'_> {
             probes.push(place, 0.0, center.form.whitening());
             earlier.push(&center.neighbors[..]);
         }
-        let query = NeighborQuery { probes: &probes, q: self.q, detail, earlier: &earlier };
+        let query = NeighborRequest { probes: &probes, q: self.q, detail, earlier: &earlier };
         self.cloud.neighborhoods(query, self.run)
     }
 

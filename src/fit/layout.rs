@@ -5,7 +5,7 @@
 
 use super::assignment::Assignment;
 use super::boxed;
-use super::neighbor_sums::{NeighborQuery, NeighborSums};
+use super::neighbor_sums::{NeighborRequest, NeighborSums};
 use super::pieces::Pieces;
 use super::sweep::{self, Sketch, VerletList};
 use crate::base::error::Result;
@@ -80,7 +80,7 @@ impl Layout {
     pub fn neighborhoods(
         &mut self,
         points: &Points,
-        query: NeighborQuery,
+        query: NeighborRequest,
         run: &Run,
     ) -> Result<Vec<NeighborSums>> {
         match self {

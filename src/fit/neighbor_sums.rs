@@ -17,7 +17,7 @@ pub(super) enum Detail {
 
 /// A search for the `q` nearest points of each probe, the lower row at a tie.
 #[derive(Clone, Copy)]
-pub(super) struct NeighborQuery<'a> {
+pub(super) struct NeighborRequest<'a> {
     pub probes: &'a Pieces,
     pub q: usize,
     pub detail: Detail,
@@ -25,7 +25,7 @@ pub(super) struct NeighborQuery<'a> {
     pub earlier: &'a [&'a [u32]],
 }
 
-impl<'a> NeighborQuery<'a> {
+impl<'a> NeighborRequest<'a> {
     pub fn new(probes: &'a Pieces, q: usize, detail: Detail) -> Self {
         Self { probes, q, detail, earlier: &[] }
     }
@@ -58,7 +58,7 @@ pub(super) struct NeighborSums {
 }
 
 impl NeighborSums {
-    pub fn of(rows: Vec<u32>, points: &Points, query: &NeighborQuery, probe: usize) -> Self {
+    pub fn of(rows: Vec<u32>, points: &Points, query: &NeighborRequest, probe: usize) -> Self {
         debug_assert!(!rows.is_empty() && rows.is_sorted());
         let (probes, count) = (query.probes, rows.len() as f64);
         let members = || rows.iter().map(|&row| points.row(row as usize));

@@ -57,7 +57,7 @@ impl LocalGeometry {
 
 /// The shape of the `q` points nearest to each query, or to each point.
 ///
-/// Without a `q` it is [`DEFAULT_Q`](crate::DEFAULT_Q), or all the points of a smaller cloud.
+/// With `None`, `q` is [`DEFAULT_Q`](crate::DEFAULT_Q), or all the points of a smaller cloud.
 /// A normal faces the `viewpoint` from its query. Without one, its last coordinate that is not
 /// zero is positive.
 ///

@@ -111,21 +111,18 @@ pub(crate) fn nearest(
     let (mut distances, mut indices) = (zeroed::<f64>(rows * k)?, zeroed::<usize>(rows * k)?);
     let (distance_rows, index_rows) =
         (Scatter::new(&mut distances).rows_of(k), Scatter::new(&mut indices).rows_of(k));
-    search.fill(
-        &[&distance_rows, &index_rows],
-        run,
-        |Found { query: row, values, rows: ids }| {
-            // A point is first among its neighbours unless it has copies; the last one then makes way.
-            let skipped =
-                if own { ids.iter().position(|&id| id as usize == row).unwrap_or(k) } else { k };
-            for (from, to) in [(0..skipped, 0), (skipped + 1..ids.len(), skipped)] {
-                if !from.is_empty() {
-                    distance_rows.set_from(row * k + to, values[from.clone()].iter().copied());
-                    index_rows.set_from(row * k + to, ids[from].iter().map(|&id| id as usize));
-                }
+    search.fill(&[&distance_rows, &index_rows], run, |found| {
+        let Found { query: row, values, rows: ids } = found;
+        // A point is first among its neighbours unless it has copies; the last one then makes way.
+        let skipped =
+            if own { ids.iter().position(|&id| id as usize == row).unwrap_or(k) } else { k };
+        for (from, to) in [(0..skipped, 0), (skipped + 1..ids.len(), skipped)] {
+            if !from.is_empty() {
+                distance_rows.set_from(row * k + to, values[from.clone()].iter().copied());
+                index_rows.set_from(row * k + to, ids[from].iter().map(|&id| id as usize));
             }
-        },
-    )?;
+        }
+    })?;
     Ok(Neighbors { distances: matrix(distances, k), indices: matrix(indices, k) })
 }
 

@@ -67,10 +67,10 @@ pub(super) fn in_order(
         ensure!(spacing >= 0.0, "spacing must be at least 0, got {spacing}");
     }
 
-    let mut cover = FarthestPoints::new(Tree::kd(points, run)?, run.level);
+    let mut farthest = FarthestPoints::new(Tree::kd(points, run)?, run.level);
     let stage = run.stage("choosing landmarks", count);
     let mut found = Landmarks::default();
-    let mut next = cover.first(start);
+    let mut next = farthest.first(start);
     loop {
         found.indices.push(next.row as usize);
         found.radii.push(next.distance);
@@ -81,7 +81,7 @@ pub(super) fn in_order(
         stage.advance(1);
         let rank = found.indices.len() - 1;
         let mut tell = |before: &Block, after: &Block| on_update(rank, before, after);
-        next = cover.add(next, points.row(next.row as usize), &mut tell);
+        next = farthest.add(next, points.row(next.row as usize), &mut tell);
         if spacing.is_some_and(|spacing| next.distance <= spacing) {
             return Ok(found);
         }
@@ -132,9 +132,9 @@ impl FarthestPoints {
     fn new(tree: Tree, level: Level) -> Self {
         let mut distances = vec![[TAKEN; LANES]; tree.leaf_count()];
         distances.as_flattened_mut()[..tree.len()].fill(f64::INFINITY);
-        let mut cover = Self { tree, distances, regions: Vec::new(), boxes: Vec::new(), level };
-        cover.add_regions(0);
-        cover
+        let mut farthest = Self { tree, distances, regions: Vec::new(), boxes: Vec::new(), level };
+        farthest.add_regions(0);
+        farthest
     }
 
     fn add_regions(&mut self, node: usize) {

@@ -33,19 +33,20 @@ struct Component {
 
 /// The join of each of the ascending `edges`, whose vertices have these births and points.
 pub(super) fn joins(model: &Model, births: &[f64], sizes: &[usize], edges: &[Edge]) -> Vec<Join> {
-    let scale = LogScale::new(model, edges);
+    let log_scale = LogScale::new(model, edges);
     let neighborhood = match model.sizes() {
         Some(sizes) => sizes.q as f64,
         None => model.labels().len() as f64 / model.weights().len() as f64,
     };
     let grown = |Component { size, heights }, level| match size {
         0 => 0.0,
-        _ => scale.since(heights / size as f64, level),
+        _ => log_scale.since(heights / size as f64, level),
     };
     let weight = |component: Component| (component.size as f64 / neighborhood).powf(0.25);
 
     let mut components = Components::new(births);
-    let alone = |(&birth, &size)| Component { size, heights: size as f64 * scale.height(birth) };
+    let alone =
+        |(&birth, &size)| Component { size, heights: size as f64 * log_scale.height(birth) };
     let mut of_oldest: Vec<Component> = births.iter().zip(sizes).map(alone).collect();
     let join = |&edge: &Edge| {
         let Edge { level, pair } = edge;

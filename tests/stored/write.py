@@ -1,4 +1,4 @@
-"""Stores an object of each kind with the installed release, and the answers that it gave.
+"""Stores models, indexes, trees and detectors with the installed release, and the answers that it gave.
 
 Run it once with each release: python tests/stored/write.py
 """

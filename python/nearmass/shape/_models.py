@@ -43,7 +43,7 @@ class Model:
     cost = _Stored[float]("cost")
     """The mean power of the kept points."""
     threshold = _Stored[float]("threshold")
-    """The largest value among the kept points."""
+    """The largest value among the kept points. A stored model may hold infinity."""
     n_iter = _Stored[int]("n_iter")
     """The passes that were made."""
     converged = _Stored[bool]("converged")

@@ -31,7 +31,7 @@ pub(super) fn adopt_or_emancipate<const D: usize>(
     Ok((adoption.births, adoption.adoptions))
 }
 
-enum Decision {
+enum Fate {
     /// No adult is within the radius.
     Emancipated,
     /// The nearest adult is within the radius.
@@ -103,16 +103,16 @@ impl Adoption<'_> {
             self.cancel_check.spend((adopters.len() + born.blocks().len() + 1) * point.len())?;
 
             match self.decide::<S, D>(simd, point, adults, adopters, born) {
-                Decision::Emancipated => {
+                Fate::Emancipated => {
                     adults.push(point, store.row(slot), 0.0);
                     self.births.newborns.push(Newborn { slot, predecessor: guardian });
                     orphan.leave();
                 }
-                Decision::Adopted { by, gap } => {
+                Fate::Adopted { by, gap } => {
                     self.adoptions.push(Move { child: Child { slot, gap }, to: by });
                     orphan.leave();
                 }
-                Decision::AdoptedInExchange => {}
+                Fate::AdoptedInExchange => {}
             }
         }
         cell.remove_leavers();
@@ -128,23 +128,19 @@ impl Adoption<'_> {
         adults: &Adults,
         adopters: &mut Vec<BlockId>,
         born: Places,
-    ) -> Decision {
+    ) -> Fate {
         if self.context.options.exchange_teens {
             // The youngest come first, as the likeliest.
             let (youngest, others) = (born.blocks().rev(), adopters.iter().copied());
             let is_covered = adults.any_within::<S, D>(simd, youngest, orphan, self.squared_radius)
                 || adults.any_within::<S, D>(simd, others, orphan, self.squared_radius);
-            return if is_covered { Decision::AdoptedInExchange } else { Decision::Emancipated };
+            return if is_covered { Fate::AdoptedInExchange } else { Fate::Emancipated };
         }
         let others = adopters.len();
         adopters.extend(born.blocks());
         let (gap, by) = adults.nearest::<S, D>(simd, adopters, orphan);
         adopters.truncate(others);
-        if gap <= self.context.radius {
-            Decision::Adopted { by, gap }
-        } else {
-            Decision::Emancipated
-        }
+        if gap <= self.context.radius { Fate::Adopted { by, gap } } else { Fate::Emancipated }
     }
 }
 

@@ -48,7 +48,7 @@ pub(super) struct Family {
     pub elder: Slot,
     /// The children of all siblings lie this close to the elder.
     pub radius: f64,
-    /// The blocks of the adults that hold all friends of all siblings.
+    /// The blocks of [`Net::adults`] that hold all friends of all siblings.
     pub friends: Arc<[BlockId]>,
 }
 
@@ -64,7 +64,7 @@ pub(super) struct Move {
 
 /// The new adults of a level.
 pub(super) struct Births {
-    /// In order of birth, which is their order in the adults.
+    /// In order of birth, which is the order of their places.
     pub newborns: Vec<Newborn>,
     /// For each cell, the places of the newborns that were its children.
     pub by_cell: Vec<Places>,
@@ -121,7 +121,7 @@ impl Child {
 }
 
 impl Births {
-    /// The way from the older adults to the newborns so far, all in [`Self::adults`].
+    /// The way from the older adults to the newborns so far, all in `adults`.
     #[inline(always)]
     pub fn succession<'a>(&'a self, adults: &'a Adults) -> Succession<'a> {
         Succession { elders: adults, successors: &self.by_cell, overhang: 0.0 }

@@ -20,7 +20,7 @@ pub(super) struct Previous {
 }
 
 /// Makes each elder and its newborns a family, and leaves out the cells that can no longer matter.
-/// Until step 4, a family has its elder's friends, which are blocks of the previous adults.
+/// Until step 4, a family has its elder's friends, which are blocks of the previous elders.
 pub(super) fn regroup<const D: usize>(
     net: &mut Net,
     births: Births,
@@ -48,7 +48,7 @@ pub(super) fn regroup<const D: usize>(
             if cell.radius > 0.0 || may_adopt {
                 let offset = distance(context.store.point(cell.adult), context.store.point(adult));
                 radius = radius.max(offset + cell.radius);
-                enrol(net, cell, context);
+                add_adult(net, cell, context);
             }
         }
         let siblings = net.adults.places_from(first);
@@ -88,7 +88,7 @@ fn settle(net: &mut Net, births: &Births, moves: Vec<Vec<Move>>, context: Contex
 }
 
 /// Moves a cell to the next place of the new level, in the family that is being formed.
-fn enrol(net: &mut Net, cell: &mut Cell, Context { store, .. }: Context) {
+fn add_adult(net: &mut Net, cell: &mut Cell, Context { store, .. }: Context) {
     let mut children = mem::take(&mut cell.children);
     if children.capacity() > 4 * children.len() {
         children.shrink_to_fit();

@@ -1,4 +1,4 @@
-//! When work is done and when its data is fetched. Only `GuardiansByAge` affects a result.
+//! When work is done and when its data is fetched. Only the guardians' order affects a result.
 
 use super::context::Store;
 use super::net::{Cell, Net, Queue};

@@ -5,7 +5,7 @@ use std::ops::Range;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::{Run, ranges};
-use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
+use crate::fit::neighbor_sums::{NeighborRequest, NeighborSums};
 use crate::fit::pieces::Shapes;
 use crate::kernel::LANES;
 use crate::search::mahalanobis::{Query, Searcher};
@@ -14,27 +14,27 @@ use crate::search::{Index, Search, Want};
 pub(in crate::fit) fn neighborhoods(
     index: &Index,
     points: &Points,
-    query: NeighborQuery,
+    request: NeighborRequest,
     run: &Run,
 ) -> Result<Vec<NeighborSums>> {
-    match &query.probes.shapes {
-        Shapes::Round => of_balls(index, points, query, run),
-        Shapes::Stretched(maps) => of_ellipsoids(index, points, query, maps, run),
+    match &request.probes.shapes {
+        Shapes::Round => of_balls(index, points, request, run),
+        Shapes::Stretched(maps) => of_ellipsoids(index, points, request, maps, run),
     }
 }
 
 fn of_balls(
     index: &Index,
     points: &Points,
-    query: NeighborQuery,
+    request: NeighborRequest,
     run: &Run,
 ) -> Result<Vec<NeighborSums>> {
-    let (want, places) = (Want::Nearest(query.q), query.probes.places());
+    let (want, places) = (Want::Nearest(request.q), request.probes.places());
     let search = Search::new(index.engine(want, Some(&places), run)?, Some(&places), want, run)?;
     let batches = search.gather(run, |batch: &mut Vec<_>, found| {
         let mut rows = found.rows.to_vec();
         rows.sort_unstable();
-        batch.push((found.query, NeighborSums::of(rows, points, &query, found.query)));
+        batch.push((found.query, NeighborSums::of(rows, points, &request, found.query)));
         Ok(())
     })?;
     let mut by_probe = vec![None; places.len()];
@@ -45,22 +45,22 @@ fn of_balls(
 fn of_ellipsoids(
     index: &Index,
     points: &Points,
-    query: NeighborQuery,
+    request: NeighborRequest,
     maps: &[f64],
     run: &Run,
 ) -> Result<Vec<NeighborSums>> {
     let size = points.dim().pow(2);
     let around = |probe: usize| Query {
-        place: query.probes.mean(probe),
+        place: request.probes.mean(probe),
         map: &maps[probe * size..][..size],
-        bound: query.bound(probe, points),
+        bound: request.bound(probe, points),
     };
     let search = |searcher: &mut Searcher, probes: Range<usize>| {
         let queries: Vec<Query> = probes.clone().map(around).collect();
-        let found = searcher.nearest(index.tree(), query.q, &queries, run)?;
-        let describe = |(rows, probe)| NeighborSums::of(rows, points, &query, probe);
+        let found = searcher.nearest(index.tree(), request.q, &queries, run)?;
+        let describe = |(rows, probe)| NeighborSums::of(rows, points, &request, probe);
         Ok(found.into_iter().zip(probes).map(describe).collect::<Vec<_>>())
     };
-    let batches = run.map_with(ranges(query.probes.len(), LANES), Searcher::default, search)?;
+    let batches = run.map_with(ranges(request.probes.len(), LANES), Searcher::default, search)?;
     Ok(batches.into_iter().flatten().collect())
 }

@@ -7,7 +7,7 @@ use crate::base::error::{Result, ensure};
 use crate::base::run::Run;
 use crate::fit::cells::CellSums;
 use crate::fit::cloud::{Cloud, Counts, Member};
-use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
+use crate::fit::neighbor_sums::{NeighborRequest, NeighborSums};
 use crate::fit::pieces::Pieces;
 use crate::parts::{Bin, Narrowed, Selection, Window};
 use crate::tree::Side;
@@ -91,7 +91,7 @@ impl Cloud for Spread<'_> {
         Ok(members)
     }
 
-    fn neighborhoods(&mut self, query: NeighborQuery, _: &Run) -> Result<Vec<NeighborSums>> {
+    fn neighborhoods(&mut self, query: NeighborRequest, _: &Run) -> Result<Vec<NeighborSums>> {
         self.search(query)
     }
 

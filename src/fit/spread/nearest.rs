@@ -13,7 +13,7 @@ use super::reach;
 use crate::base::algebra::overflow;
 use crate::base::error::Result;
 use crate::base::points::Points;
-use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
+use crate::fit::neighbor_sums::{NeighborRequest, NeighborSums};
 
 /// Up to this `q`, the second step brings coordinates too and the third is not needed. The sums
 /// then have one machine's bits. That matters on a grid, where the means of few points often tie.
@@ -41,7 +41,7 @@ struct Neighbor {
 }
 
 impl Spread<'_> {
-    pub(super) fn search(&mut self, query: NeighborQuery) -> Result<Vec<NeighborSums>> {
+    pub(super) fn search(&mut self, query: NeighborRequest) -> Result<Vec<NeighborSums>> {
         let at_home = self.at_home(query)?;
         let (mut found, reaches): (Vec<_>, Vec<_>) =
             at_home.into_iter().map(|answer| answer.value).unzip();
@@ -84,8 +84,8 @@ impl Spread<'_> {
     }
 
     /// Step 1, in the order of the probes.
-    fn at_home(&mut self, query: NeighborQuery) -> Result<Vec<Answer<(NeighborSums, f64)>>> {
-        let NeighborQuery { probes, q, detail, .. } = query;
+    fn at_home(&mut self, query: NeighborRequest) -> Result<Vec<Answer<(NeighborSums, f64)>>> {
+        let NeighborRequest { probes, q, detail, .. } = query;
         let mut questions = vec![Vec::new(); self.boxes.len()];
         for probe in 0..probes.len() {
             questions[reach::home(probes.mean(probe), &self.boxes)].push(probe);
@@ -102,7 +102,7 @@ impl Spread<'_> {
     /// Step 2, for the probes whose reach meets several boxes.
     fn candidates(
         &mut self,
-        NeighborQuery { probes, q, .. }: NeighborQuery,
+        NeighborRequest { probes, q, .. }: NeighborRequest,
         reaches: &[f64],
     ) -> Result<Vec<Answer<Candidates>>> {
         let mut questions = vec![Vec::new(); self.boxes.len()];
@@ -123,7 +123,7 @@ impl Spread<'_> {
     /// Step 3, for the probes that have chosen points.
     fn merged_sums(
         &mut self,
-        NeighborQuery { probes, detail, .. }: NeighborQuery,
+        NeighborRequest { probes, detail, .. }: NeighborRequest,
         chosen: Vec<Vec<Neighbor>>,
         candidates: &[Answer<Candidates>],
     ) -> Result<Vec<Option<NeighborSums>>> {
@@ -153,7 +153,7 @@ impl Spread<'_> {
 }
 
 /// For each probe the `q` nearest of its candidates, or none if no part was asked for any.
-fn choose(query: NeighborQuery, candidates: &[Answer<Candidates>]) -> Result<Vec<Vec<Neighbor>>> {
+fn choose(query: NeighborRequest, candidates: &[Answer<Candidates>]) -> Result<Vec<Vec<Neighbor>>> {
     let mut chosen = vec![Vec::new(); query.probes.len()];
     for (answer, Answer { probe, value, .. }) in candidates.iter().enumerate() {
         for (place, &(distance, row)) in value.distances.iter().enumerate() {
@@ -171,7 +171,7 @@ fn choose(query: NeighborQuery, candidates: &[Answer<Candidates>]) -> Result<Vec
 }
 
 fn from_coordinates(
-    query: NeighborQuery,
+    query: NeighborRequest,
     probe: usize,
     mut chosen: Vec<Neighbor>,
     candidates: &[Answer<Candidates>],

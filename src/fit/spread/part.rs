@@ -10,7 +10,7 @@ use crate::base::points::{Points, VALUES_PER_TASK};
 use crate::base::run::{Run, ranges};
 use crate::fit::cloud::{Cloud, Counts, Member};
 use crate::fit::in_memory::InMemory;
-use crate::fit::neighbor_sums::{Detail, NeighborQuery, NeighborSums};
+use crate::fit::neighbor_sums::{Detail, NeighborRequest, NeighborSums};
 use crate::fit::pieces::Pieces;
 use crate::kernel::distance::with_equal_roots;
 use crate::measure::Cut;
@@ -101,7 +101,7 @@ impl FitPart {
         detail: Detail,
         run: &Run,
     ) -> Result<Vec<NeighborSums>> {
-        self.cloud.neighborhoods(NeighborQuery::new(probes, q.min(self.rows.len()), detail), run)
+        self.cloud.neighborhoods(NeighborRequest::new(probes, q.min(self.rows.len()), detail), run)
     }
 
     /// The square and the row within the part of each of a probe's neighbours.
@@ -129,7 +129,7 @@ impl FitPart {
             if count < squares.len() {
                 let mut rows: Vec<u32> = squares[..count].iter().map(|&(_, row)| row).collect();
                 rows.sort_unstable();
-                let query = NeighborQuery::new(probes, count, detail);
+                let query = NeighborRequest::new(probes, count, detail);
                 found = NeighborSums::of(rows, &self.cloud.points, &query, probe);
             }
             Ok((found, reach))

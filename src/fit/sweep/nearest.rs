@@ -12,7 +12,7 @@ use crate::base::algebra::overflow;
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::{Run, ranges};
-use crate::fit::neighbor_sums::{NeighborQuery, NeighborSums};
+use crate::fit::neighbor_sums::{NeighborRequest, NeighborSums};
 use crate::fit::pieces::Kind;
 use crate::kernel::distance::with_equal_roots;
 use crate::kernel::{UNBOUNDED, set_bits};
@@ -37,7 +37,7 @@ struct NearestSoFar {
 struct NeighborSearch<'a> {
     sketch: &'a Sketch,
     points: &'a Points<'a>,
-    query: NeighborQuery<'a>,
+    query: NeighborRequest<'a>,
     /// For every probe, a square within which its neighbours lie.
     known: &'a [f64],
 }
@@ -54,12 +54,12 @@ struct ProbeBatch<'a> {
     squares: Vec<f64>,
 }
 
-/// `verlet_list` is that of an earlier call on these points, and is renewed when it serves no longer.
+/// `verlet_list` is from an earlier call on these points, and is renewed once it is stale.
 pub(in crate::fit) fn neighborhoods(
     sketch: &Sketch,
     verlet_list: &mut Option<Box<VerletList>>,
     points: &Points,
-    query: NeighborQuery,
+    query: NeighborRequest,
     run: &Run,
 ) -> Result<Vec<NeighborSums>> {
     let bound = |probe: usize| Ok(query.bound(probe, points).min(UNBOUNDED));
@@ -86,7 +86,7 @@ pub(in crate::fit) fn neighborhoods(
 }
 
 /// Whether the probes are one batch of round ones, with few neighbours within known squares.
-fn suits_a_verlet_list(query: NeighborQuery, known: &[f64], len: usize) -> bool {
+fn suits_a_verlet_list(query: NeighborRequest, known: &[f64], len: usize) -> bool {
     query.probes.kind() == Kind::Balls
         && known.len() <= BATCH
         && known.len() * query.q.max(GROUP) <= len / POINTS_PER_CANDIDATE

@@ -48,8 +48,8 @@ impl TwoLowest {
         }
     }
 
-    /// Sets the pieces that hold the points against the lowest two, and returns the bits of those
-    /// that stay with theirs. Whichever pieces are not tried next join the `rivals`.
+    /// Sets the pieces that hold the points against the lowest two, and returns the bits of the
+    /// points that stay with theirs. Whichever pieces are not tried next join the `rivals`.
     ///
     /// A holder with an infinite penalty has changed: it defends nothing, and is no rival.
     #[inline(always)]

@@ -49,7 +49,7 @@ pub(super) struct BallSearch<'a> {
 #[derive(Default)]
 struct Scratch {
     shell: Shell,
-    rim: BoundaryPoints,
+    boundary: BoundaryPoints,
     open: Vec<(f64, u64)>,
 }
 
@@ -130,7 +130,7 @@ impl<'a> BallSearch<'a> {
         simd: S,
         query: &[f64],
         [inside, mut bound]: [f64; 2],
-        Scratch { shell, rim, open }: &mut Scratch,
+        Scratch { shell, boundary, open }: &mut Scratch,
     ) -> (f64, f64) {
         let query = &query[..axes::<D>(query.len())];
         shell.reset();
@@ -140,15 +140,24 @@ impl<'a> BallSearch<'a> {
             }
             self.wide.descend::<S, D>(simd, query, [inside, bound], shell);
         }
-        rim.fill::<S, D>(simd, (self.tree, &self.weights), query, shell.leaves.as_slice(), bound);
+        boundary.fill::<S, D>(
+            simd,
+            (self.tree, &self.weights),
+            query,
+            shell.leaves.as_slice(),
+            bound,
+        );
         let inner_units = self.inner_units(shell);
         let Boundary { square, sum, mass } = match self.weights {
             Weights::Equal { count, last_weight } => {
-                rim.edge_by_count(simd, inside, (count, inner_units as usize), last_weight)
+                boundary.edge_by_count(simd, inside, (count, inner_units as usize), last_weight)
             }
-            Weights::Shares(_) => {
-                rim.edge_by_weight(simd, inside, (self.units.needed, inner_units), self.tree.len())
-            }
+            Weights::Shares(_) => boundary.edge_by_weight(
+                simd,
+                inside,
+                (self.units.needed, inner_units),
+                self.tree.len(),
+            ),
         };
         let inner = shell.inner.as_slice();
         match self.estimate(query, inner, sum.clone(), mass) {

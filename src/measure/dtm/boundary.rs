@@ -27,7 +27,7 @@ pub(super) enum Weights {
 /// Where a ball ends.
 pub(super) struct Boundary {
     pub square: f64,
-    /// The weighted squares of the rim's points in the ball.
+    /// The weighted squares of the boundary's points in the ball.
     pub sum: OrderFreeSum,
     /// The weight of the whole ball.
     pub mass: f64,
@@ -78,7 +78,7 @@ impl BoundaryPoints {
         (self.blocks, self.bound) = (len.div_ceil(LANES), bound);
     }
 
-    /// The edge of a ball of `count` points, of which `inner` are not in the rim.
+    /// The edge of a ball of `count` points, of which `inner` are not on the boundary.
     #[inline(always)]
     pub fn edge_by_count<S: Simd>(
         &mut self,
@@ -119,7 +119,7 @@ impl BoundaryPoints {
         Boundary { square: edge, sum, mass: (count - 1) as f64 + last_weight }
     }
 
-    /// The edge of a ball of `needed` units, of which `inner` are not in the rim.
+    /// The edge of a ball of `needed` units, of which `inner` are not on the boundary.
     #[inline(always)]
     pub fn edge_by_weight<S: Simd>(
         &mut self,
