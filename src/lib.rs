@@ -10,7 +10,7 @@
 //! | its topology and clusters | [`Model::filtration`], [`Model::clusters`], [`dtm_filtration`] |
 //! | evenly spread points | [`landmarks`] |
 //! | nets at every scale | [`cover::CoverTree`] |
-//! | a cloud in parts, on several machines | [`parts`] |
+//! | a cloud that is larger than memory | [`parts`] |
 //!
 //! Points are the rows of an [`ndarray`] view, and a row's number is a `usize`. Every call that can
 //! take long has a [`Run`], which sets its threads and can watch or cancel it. Results do not
@@ -42,9 +42,11 @@ pub mod cover;
 mod fit;
 mod kernel;
 mod measure;
+mod noise;
 pub mod parts;
 #[cfg(feature = "python")]
 mod python;
+mod requests;
 mod search;
 mod topology;
 mod tree;
@@ -56,14 +58,14 @@ pub use base::points::{Coordinate, MAX_COORDINATE, MAX_DIMENSION, MAX_POINTS};
 pub use base::run::{Progress, Run};
 pub use base::vectors::Vectors;
 pub use fit::{
-    Balls, BallsAt, Ellipsoids, EllipsoidsAt, Fit, FitPart, FitRequest, Init, Kind, Model,
-    ModelArrays, Sizes,
+    Balls, BallsAt, Ellipsoids, EllipsoidsAt, Fit, Init, Kind, Model, ModelArrays, Sizes,
 };
 pub use measure::{
-    DEFAULT_Q, Dtm, Keep, LocalGeometry, LocalMoments, Marking, Neighborhood, Neighborhoods,
-    Novelty, Outliers, Score, dtm, dtm_of_others, local_geometry, local_moments, outlier_scores,
-    outliers,
+    DEFAULT_Q, Dtm, LocalGeometry, LocalMoments, Neighborhood, Neighborhoods, dtm, dtm_of_others,
+    local_geometry, local_moments,
 };
+pub use noise::{Keep, Marking, Marks, Novelty, Outliers, Reason, Score, outlier_scores, outliers};
+pub use requests::answer;
 pub use search::{Edges, Index, Method, Metric, Neighbor, Neighbors, RadiusNeighbors, knn};
 pub use topology::{
     Filtration, Growth, Landmarks, Merge, Scale, Simplices, dtm_filtration, landmarks,

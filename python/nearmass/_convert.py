@@ -14,6 +14,7 @@ type Floats = np.ndarray[Any, np.dtype[np.float64]]
 type Reals = np.ndarray[Any, np.dtype[np.float64 | np.float32]]
 type Ints = np.ndarray[Any, np.dtype[np.int64]]
 type Bools = np.ndarray[Any, np.dtype[np.bool_]]
+type Bytes = np.ndarray[Any, np.dtype[np.uint8]]
 type Keep = int | float | Literal["auto"]
 type Size = int | Literal["auto"]
 type Seed = int | np.random.Generator | None

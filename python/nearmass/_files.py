@@ -11,6 +11,9 @@ from typing import BinaryIO, Self
 
 type PathLike = str | os.PathLike[str]
 
+# Windows has no SIGHUP.
+STOP_SIGNALS = [one for one in signal.Signals if one.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+
 
 def check_output(path: PathLike, overwrite: bool) -> None:
     """Refuses a path that no file should be written to."""
@@ -105,7 +108,7 @@ class Outputs:
             for draft in drafts:
                 with draft.naming_errors():
                     if draft.target.exists():
-                        draft.temporary.chmod(draft.target.stat().st_mode)
+                        _inherit(draft.temporary, draft.target.stat())
                         # Nothing can fail after the last file, which thus needs no way back.
                         if draft is not drafts[-1]:
                             draft.target.replace(draft.backup)
@@ -130,6 +133,14 @@ class Outputs:
                 folder.rmdir()
 
 
+def _inherit(path: Path, old: os.stat_result) -> None:
+    """Gives a file the mode of the one that it replaces and, if allowed, its group and owner."""
+    for owner, group in ((-1, old.st_gid), (old.st_uid, -1)) if hasattr(os, "chown") else ():
+        with suppress(OSError):
+            os.chown(path, owner, group)
+    path.chmod(old.st_mode)
+
+
 @contextmanager
 def replacing(path: PathLike, overwrite: bool = True) -> Iterator[BinaryIO]:
     """A temporary file that takes the place of `path` once it is complete."""
@@ -139,9 +150,9 @@ def replacing(path: PathLike, overwrite: bool = True) -> Iterator[BinaryIO]:
 
 @contextmanager
 def _signals_postponed() -> Iterator[None]:
-    """Holds back Ctrl-C and SIGTERM, which only the main thread can do."""
+    """Holds back the signals that stop a job, which only the main thread can do."""
     is_main = threading.current_thread() is threading.main_thread()
-    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    numbers = STOP_SIGNALS if is_main else []
     received: list[int] = []
     handlers = {
         number: signal.signal(number, lambda number, _: received.append(number))

@@ -1,9 +1,27 @@
 """Which points are noise."""
 
+from typing import Any
+
 from numpy.typing import ArrayLike
 
 from . import _core
-from ._convert import Bools, Floats, Keep, Size, as_keep, as_name, as_points, as_real, as_size, how
+from ._convert import (
+    Bools,
+    Floats,
+    Keep,
+    Size,
+    as_keep,
+    as_name,
+    as_points,
+    as_real,
+    as_size,
+    as_vector,
+    how,
+)
+
+# The crate's `Reason`s, by their numbers.
+REASONS = {1: "alone", 2: "apart", 3: "in_clutter", 4: "in_the_air", 5: "sparse"}
+SPARSE, WITHOUT_COORDINATES = 5, 6
 
 
 def outlier_scores(
@@ -11,13 +29,14 @@ def outlier_scores(
     q: Size = "auto",
     *,
     metric: str = "euclidean",
+    viewpoint: ArrayLike | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Floats:
     """How surely each point is noise.
 
-    A point scores high if it stands alone, belongs to a small island, or lies in formless clutter.
-    Sparse surfaces and wires score low. Rotation, translation and unit change nothing.
+    A point scores high if it stands alone, lies apart with a small group, or lies in formless
+    clutter. Sparse surfaces and wires score low. Rotation, translation and unit hardly matter.
 
     Parameters
     ----------
@@ -27,6 +46,9 @@ def outlier_scores(
         points of a smaller cloud.
     metric : str
         As for `NeighborIndex`.
+    viewpoint : (3,) array, optional
+        The place from which X was taken, in one scan. Then snow, fog and the veil behind an edge
+        score high too. One that the points contradict raises ValueError.
     n_jobs, progress
         The most threads, and whether to draw a bar.
 
@@ -35,7 +57,8 @@ def outlier_scores(
     (n,) array
         Above 1 for an outlier, and NaN for a row that is not finite.
     """
-    return scored_outliers(X, q, "auto", metric=metric, n_jobs=n_jobs, progress=progress)[1]
+    chosen = choice(q, metric=metric, viewpoint=viewpoint)
+    return _core.outliers(as_points("X", X), chosen, how(n_jobs, progress))[0]
 
 
 def outliers(
@@ -46,6 +69,7 @@ def outliers(
     threshold: float | None = None,
     score: str = "local",
     metric: str = "euclidean",
+    viewpoint: ArrayLike | None = None,
     n_jobs: int | None = None,
     progress: bool = False,
 ) -> Bools:
@@ -63,8 +87,8 @@ def outliers(
         1 for the local score. For the distance to measure it has the unit of X, and no default.
     score : "local" or "dtm"
         `outlier_scores`, or the plain distance to measure.
-    metric : str
-        As for `NeighborIndex`.
+    metric, viewpoint
+        As for `outlier_scores`.
     n_jobs, progress
         The most threads, and whether to draw a bar.
 
@@ -78,28 +102,30 @@ def outliers(
     >>> outliers([[0.0], [1.0], [2.0], [50.0]], 2, keep=3).tolist()
     [False, False, False, True]
     """
-    return scored_outliers(X, q, keep, threshold, score, n_jobs, progress, metric)[0]
-
-
-def scored_outliers(
-    X: ArrayLike,
-    q: Size,
-    keep: Keep,
-    threshold: float | None = None,
-    score: str = "local",
-    n_jobs: int | None = None,
-    progress: bool = False,
-    metric: str = "euclidean",
-) -> tuple[Bools, Floats, float]:
-    """The marks, the score of each row, and the score above which none stays."""
-    points, count = as_points("X", X), as_size("q", q)
-    chosen, metric = choice(keep, threshold, score), as_name("metric", metric, "cosine")
-    return _core.outliers(points, count, chosen, metric, how(n_jobs, progress))
+    chosen = choice(q, keep, threshold, score, metric, viewpoint)
+    return _core.outliers(as_points("X", X), chosen, how(n_jobs, progress))[1] != 0
 
 
 def choice(
-    keep: Keep, threshold: float | None, score: str
-) -> tuple[int | float | None, float | None, str]:
-    """The three settings that decide the marks, as the core takes them."""
-    limit = None if threshold is None else as_real("threshold", threshold)
-    return as_keep(keep), limit, as_name("score", score, "local")
+    q: Size,
+    keep: Keep = "auto",
+    threshold: float | None = None,
+    score: str = "local",
+    metric: str = "euclidean",
+    viewpoint: ArrayLike | None = None,
+) -> dict[str, Any]:
+    """The settings that decide the marks, checked and as the core takes them."""
+    place = None if viewpoint is None else as_vector("viewpoint", viewpoint).tolist()
+    if place is not None and len(place) != 3:
+        raise ValueError(f"viewpoint must have 3 finite coordinates, got {place}")
+    chosen = {
+        "q": as_size("q", q),
+        "keep": as_keep(keep),
+        "threshold": None if threshold is None else as_real("threshold", threshold),
+        "score": as_name("score", score, "local"),
+        "metric": as_name("metric", metric, "cosine"),
+        "viewpoint": place,
+        "insists": True,
+    }
+    _core.check_choice(chosen)
+    return chosen

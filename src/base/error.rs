@@ -12,6 +12,9 @@ pub enum Error {
     /// The result would not fit in memory. The text says what to ask for instead.
     #[error("{0}")]
     TooLarge(String),
+    /// A temporary file could not be written or read. The text names its folder.
+    #[error("{0}")]
+    Storage(String),
     /// The watcher of the [`Run`](crate::Run) asked to stop.
     #[error("the call was cancelled")]
     Cancelled,

@@ -81,6 +81,15 @@ pub(crate) fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     Ok(buffer)
 }
 
+/// Gives freed memory back to the system. glibc keeps what each thread has freed, unless asked.
+pub(crate) fn return_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: the call takes no pointer, and only releases pages that hold no allocation.
+    unsafe {
+        libc::malloc_trim(0);
+    }
+}
+
 /// Faults on 4 kB pages would cost as much as building a tree. NumPy gives the same advice.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages<T>(buffer: &mut [T]) {

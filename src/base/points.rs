@@ -6,7 +6,7 @@ use ndarray::{Array2, ArrayView2};
 
 use crate::base::error::{Result, ensure};
 use crate::base::memory::{check_fits, zeroed};
-use crate::base::run::{Run, ranges};
+use crate::base::run::Run;
 
 /// The largest magnitude of a coordinate. Sums of squared distances stay finite below it.
 pub const MAX_COORDINATE: f64 = 1e145;
@@ -83,17 +83,20 @@ impl<'a, T: Coordinate> Points<'a, T> {
         let values =
             array.to_slice().map_or_else(|| array.iter().copied().collect(), Cow::Borrowed);
         let points = Self { values, dim: array.ncols() };
-        let faults = run.map(ranges(points.values.len(), VALUES_PER_TASK), |range| {
-            let mut values = points.values[range.clone()].iter().map(|&value| value.into());
-            // The first pass has no early exit, so that it is vectorised.
-            let all_usable = values.clone().fold(true, |all, value| all & usable(value));
-            let fault = (!all_usable).then(|| values.position(|value| !usable(value)));
-            Ok(fault.flatten().map(|position| range.start + position))
-        })?;
-        if let Some(position) = faults.into_iter().flatten().next() {
-            check_coordinate(name, position / points.dim, points.values[position].into())?;
+        if !points.are_usable(run)? {
+            for (position, &value) in points.values.iter().enumerate() {
+                check_coordinate(name, position / points.dim, value.into())?;
+            }
         }
         Ok(points)
+    }
+
+    /// Whether every coordinate is finite and within the limit.
+    pub fn are_usable(&self, run: &Run) -> Result<bool> {
+        // There is no early exit, so that the loop is vectorised.
+        let are_usable =
+            |values: &[T]| Ok(values.iter().fold(true, |all, &x| all & usable(x.into())));
+        Ok(!run.map(self.values.chunks(VALUES_PER_TASK), are_usable)?.contains(&false))
     }
 
     pub fn len(&self) -> usize {
@@ -165,6 +168,10 @@ impl<'a> Points<'a> {
         ArrayView2::from_shape((self.len(), self.dim), &self.values).expect("rows are whole")
     }
 
+    pub fn into_values(self) -> Vec<f64> {
+        self.values.into_owned()
+    }
+
     pub fn into_matrix(self) -> Array2<f64> {
         matrix(self.values.into_owned(), self.dim)
     }
@@ -228,11 +235,7 @@ where
     U: Coordinate,
 {
     let mut copy = zeroed::<U>(values.len())?;
-    let parts = copy.chunks_mut(VALUES_PER_TASK).zip(values.chunks(VALUES_PER_TASK));
-    run.map(parts, |(copy, values)| {
-        copy.iter_mut().zip(values).for_each(|(slot, &value)| *slot = value.into());
-        Ok(())
-    })?;
+    run.fill(&mut copy, VALUES_PER_TASK, |place| values[place].into())?;
     Ok(copy)
 }
 

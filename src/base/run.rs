@@ -220,6 +220,21 @@ impl<'a> Run<'a> {
         self.map_with(tasks, || (), |(), task| work(task))
     }
 
+    /// Sets each slot from its position, `step` of them in a task.
+    #[inline]
+    pub(crate) fn fill<T: Send>(
+        &self,
+        slots: &mut [T],
+        step: usize,
+        value: impl Fn(usize) -> T + Sync,
+    ) -> Result<()> {
+        let fill = |(task, slots): (usize, &mut [T])| {
+            slots.iter_mut().zip(task * step..).for_each(|(slot, at)| *slot = value(at));
+            Ok(())
+        };
+        self.map(slots.chunks_mut(step).enumerate(), fill).map(drop)
+    }
+
     /// Runs `worker` here and on up to `most - 1` helpers, and returns the first error.
     fn share(&self, most: usize, worker: Worker) -> Result<()> {
         let Some(helpers) = self.helpers() else { return worker(&mut || true) };

@@ -16,7 +16,7 @@ pub(super) struct Cell {
 
 /// Each piece with a point has one record: `[count, anchor.., offsets.., products..]`.
 #[derive(Serialize, Deserialize)]
-pub(super) struct CellSums {
+pub(crate) struct CellSums {
     dim: usize,
     /// The length of a record. Those of balls have no products.
     width: usize,
@@ -66,7 +66,7 @@ impl CellSums {
 
     /// The record that starts there. Callers pass `dim` since it may be a constant to them.
     #[inline(always)]
-    pub fn record(&mut self, start: usize, dim: usize) -> Record<'_> {
+    pub(super) fn record(&mut self, start: usize, dim: usize) -> Record<'_> {
         let record = &mut self.records[start..][..self.width];
         let (count, rest) = record.split_at_mut(1);
         let (anchor, rest) = rest.split_at_mut(dim);
@@ -124,7 +124,7 @@ impl CellSums {
     }
 
     /// The cell of a piece, unless it is empty.
-    pub fn cell(&self, piece: usize) -> Option<Cell> {
+    pub(super) fn cell(&self, piece: usize) -> Option<Cell> {
         let (dim, (count, [anchor, offsets, products])) = (self.dim, self.read(piece)?);
         let offset = |axis: usize| offsets[axis] / count;
         let entry = |entry: usize| {

@@ -153,7 +153,7 @@ impl Family {
 fn typical_square(cloud: &mut dyn Cloud, q: usize, run: &Run) -> Result<f64> {
     let counts = cloud.counts();
     let count = if counts.points <= FLOOR_FROM_ALL { counts.points } else { FLOOR_SAMPLE };
-    let sample = points_of(cloud.sample(count, &mut Pcg64::seed_from_u64(0))?, counts.dim);
+    let sample = points_of(cloud.sample(count, &mut Pcg64::seed_from_u64(0), run)?, counts.dim);
     let mut squares = cloud.squared_dtm(&sample, q.max(2).min(counts.points), run)?;
     squares.retain(|&square| square > 0.0);
     squares.sort_unstable_by(f64::total_cmp);

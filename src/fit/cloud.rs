@@ -14,19 +14,16 @@ use crate::base::run::Run;
 /// Bounds the memory of one search for many probes.
 const NEIGHBORS_AT_ONCE: usize = 1 << 23;
 
-/// `unmarked <= points <= rows`.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub(super) struct Counts {
+pub(crate) struct Counts {
     pub dim: usize,
-    /// One past the last row. A cloud in parts may lack some rows before it.
-    pub rows: usize,
     pub points: usize,
     /// The points that may join a cell. Marked ones count as neighbours only.
     pub unmarked: usize,
 }
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Member {
+pub(crate) struct Member {
     pub point: Vec<f64>,
     pub is_marked: bool,
 }
@@ -34,8 +31,8 @@ pub(super) struct Member {
 pub(super) trait Cloud {
     fn counts(&self) -> Counts;
 
-    /// The point in each of these rows, where there is one.
-    fn look_up(&mut self, rows: &[usize]) -> Result<Vec<Option<Member>>>;
+    /// The point in each of these rows.
+    fn look_up(&mut self, rows: &[usize], run: &Run) -> Result<Vec<Member>>;
 
     /// One neighbourhood for each probe.
     fn neighborhoods(&mut self, query: NeighborRequest, run: &Run) -> Result<Vec<NeighborSums>>;
@@ -44,16 +41,15 @@ pub(super) trait Cloud {
     /// least power: the lower row at a tie.
     fn cells(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<CellSums>;
 
-    /// About `count` points drawn uniformly, or all of them if they are not many more.
-    fn sample(&mut self, count: usize, random: &mut Pcg64) -> Result<Vec<Member>> {
-        let Counts { rows, points, .. } = self.counts();
-        let draws = (count as f64 * rows as f64 / points as f64) as usize;
-        let drawn = if draws >= rows / 2 {
-            (0..rows).collect()
+    /// `count` points drawn uniformly, or all of them if they are not many more.
+    fn sample(&mut self, count: usize, random: &mut Pcg64, run: &Run) -> Result<Vec<Member>> {
+        let points = self.counts().points;
+        let drawn = if count >= points / 2 {
+            (0..points).collect()
         } else {
-            index::sample(random, rows, draws).into_vec()
+            index::sample(random, points, count).into_vec()
         };
-        Ok(self.look_up(&drawn)?.into_iter().flatten().collect())
+        self.look_up(&drawn, run)
     }
 
     /// The squared distance to measure at each place.

@@ -13,15 +13,19 @@ use super::cloud::{Cloud, points_of};
 use super::ellipsoids::Ellipsoids;
 use super::in_memory::InMemory;
 use super::iteration::{Iteration, Outcome};
+use super::layout::Layout;
 use super::model::{Model, ModelArrays, Sizes};
 use super::pieces::Kind;
 use super::settings::{Fit, Init};
-use super::spread::{FitRequest, Spread};
+use super::spread::Spread;
 use super::start;
 use crate::base::error::{Error, Result, ensure};
 use crate::base::points::{Points, matrix};
 use crate::base::run::Run;
-use crate::measure::{Keep, outliers};
+use crate::measure::DEFAULT_Q;
+use crate::noise::{Keep, Marking, outliers};
+use crate::parts::divide::Copies;
+use crate::parts::{self, Room};
 
 impl Fit<'_> {
     /// Fits the trimmed k-PDTM.
@@ -54,47 +58,38 @@ impl Fit<'_> {
         model_of(&outcome, family, labels)?.with_sizes(Sizes { k, q })
     }
 
-    /// Fits a cloud that lies in `parts` [`FitPart`](super::FitPart)s, on any machines. The model
-    /// is that of [`Fit::model`] up to rounding, and has no labels.
+    /// Fits a cloud of any size. Rows that are not finite are refused unless they `may_be_missing`.
     ///
-    /// `exchange` takes each request to its part, and returns the answers in the same order.
-    /// [`Keep::Auto`] trims the points that the parts were told are marked.
-    ///
-    /// ```
-    /// use nearmass::ndarray::{Array2, s};
-    /// use nearmass::{Fit, FitPart, FitRequest, Keep, Kind, Run};
-    ///
-    /// let points = Array2::from_shape_fn((90, 2), |(row, axis)| (row as f64).powi(axis as i32));
-    /// let (fit, run) = (Fit::new(4, 10).keep(Keep::Share(0.9)), Run::new());
-    /// let mut parts = [
-    ///     FitPart::new(points.slice(s![..40, ..]), (0..40).collect(), None, &run)?,
-    ///     FitPart::new(points.slice(s![40.., ..]), (40..90).collect(), None, &run)?,
-    /// ];
-    /// let exchange = |requests: Vec<FitRequest>| {
-    ///     requests.iter().map(|sent| parts[sent.part].answer(&sent.bytes, &run)).collect()
-    /// };
-    /// let model = fit.model_in_parts(Kind::Balls, 2, exchange, &run)?;
-    /// assert!((model.cost() - fit.balls(points.view(), &run)?.cost()).abs() < 1e-9);
-    /// # Ok::<(), nearmass::Error>(())
-    /// ```
+    /// The model is that of [`Fit::model`] on the other rows, up to rounding. It has labels only if
+    /// the cloud is [`in_memory`](parts::Cloud::in_memory). The count is of the points that it keeps.
     ///
     /// # Errors
-    /// As for [`Fit::model`]; if `exchange` fails; or if parts have marks although `keep` is a
-    /// count or a share, or lack them although it is not.
+    /// As for [`Fit::model`], and those of the cloud's workers.
     pub fn model_in_parts(
         &self,
         kind: Kind,
-        parts: usize,
-        mut exchange: impl FnMut(Vec<FitRequest>) -> Result<Vec<Vec<u8>>>,
+        cloud: parts::Cloud,
+        may_be_missing: bool,
         run: &Run,
-    ) -> Result<Model> {
-        let mut cloud = Spread::survey(parts, self.keep == Keep::Auto, &mut exchange)?;
-        let counts = cloud.counts();
-        self.check(kind, counts.points, counts.dim, run)?;
+    ) -> Result<(Model, usize)> {
+        let mut cloud = cloud.survey(may_be_missing, run)?;
+        ensure!(cloud.count > 0, "X is empty: it needs at least one finite point");
+        self.check(kind, cloud.count, cloud.dim, run)?;
+        if cloud.cloud.room == Room::UNLIMITED {
+            let model = self.model(kind, cloud.finite_points(run)?.view(), run)?;
+            let kept = model.labels().iter().filter(|&&label| label >= 0).count();
+            return Ok((model, kept));
+        }
+        if self.keep == Keep::Auto {
+            let marks = Marking::new(None).apply_in_parts(cloud.cloud.clone(), run)?;
+            cloud.cloud.chunks = marks.attached_to(cloud.cloud.chunks, run)?;
+        }
+        let parts = cloud.divide(Copies::Stay, DEFAULT_Q, run)?.parts;
+        let mut cloud = Spread::of(parts, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
-        let Iteration { family, k, q, .. } = iteration;
-        model_of(&outcome, family, Vec::new())?.with_sizes(Sizes { k, q })
+        let Iteration { family, k, q, keep, .. } = iteration;
+        Ok((model_of(&outcome, family, Vec::new())?.with_sizes(Sizes { k, q })?, keep))
     }
 
     /// The cost for each of `keeps`, to choose one where the slope changes.
@@ -143,7 +138,8 @@ impl Fit<'_> {
             Keep::Auto => Some(outliers(points.view(), None, Keep::Auto, run)?.is_outlier),
             _ => None,
         };
-        InMemory::new(points, marks, self.sizes(kind, len, dim).k, run)
+        let layout = Layout::new(&points, None, self.sizes(kind, len, dim).k, run)?;
+        InMemory::new(points, layout, marks)
     }
 
     fn iteration<'i>(
@@ -195,8 +191,8 @@ impl Fit<'_> {
             Init::Centers(centers) => Ok(Points::checked("init", centers, run)?.into_owned()),
             Init::Random => {
                 let counts = cloud.counts();
-                let rows = index::sample(random, counts.rows, k).into_vec();
-                Ok(points_of(cloud.look_up(&rows)?.into_iter().flatten(), counts.dim))
+                let rows = index::sample(random, counts.points, k).into_vec();
+                Ok(points_of(cloud.look_up(&rows, run)?, counts.dim))
             }
             Init::Auto => {
                 let pool = match dense_pool {

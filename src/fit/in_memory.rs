@@ -34,14 +34,8 @@ pub(super) struct InMemory<'a> {
 }
 
 impl<'a> InMemory<'a> {
-    /// Lays out at least one point, for about this many pieces.
-    pub fn new(
-        points: Points<'a>,
-        marks: Option<Vec<bool>>,
-        pieces: usize,
-        run: &Run,
-    ) -> Result<Self> {
-        let (len, layout) = (points.len(), Layout::new(&points, pieces, run)?);
+    pub fn new(points: Points<'a>, layout: Layout, marks: Option<Vec<bool>>) -> Result<Self> {
+        let len = points.len();
         let mut unmarked_lanes: Vec<u8> =
             ranges(len, LANES).map(|block| first_lanes(block.len())).collect();
         if let Some(marks) = &marks {
@@ -50,13 +44,9 @@ impl<'a> InMemory<'a> {
             }
         }
         let unmarked = unmarked_lanes.iter().map(|lanes| lanes.count_ones() as usize).sum();
-        let counts = Counts { dim: points.dim(), rows: len, points: len, unmarked };
+        let counts = Counts { dim: points.dim(), points: len, unmarked };
         let assignment = Assignment::for_points(len)?;
         Ok(Self { points, layout, marks, unmarked_lanes, counts, assignment, assigned: None })
-    }
-
-    pub fn has_marks(&self) -> bool {
-        self.marks.is_some()
     }
 
     pub fn assign(&mut self, pieces: &Pieces, run: &Run) -> Result<()> {
@@ -86,7 +76,7 @@ impl<'a> InMemory<'a> {
     /// Assigns the points, and finds the cut that keeps `keep` of them.
     fn trim(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<Cut> {
         self.assign(pieces, run)?;
-        if self.has_marks() {
+        if self.marks.is_some() {
             debug_assert_eq!(keep, self.counts.unmarked, "marks and a cut exclude each other");
             return Ok(Cut::NONE);
         }
@@ -141,8 +131,8 @@ impl Cloud for InMemory<'_> {
         self.counts
     }
 
-    fn look_up(&mut self, rows: &[usize]) -> Result<Vec<Option<Member>>> {
-        Ok(rows.iter().map(|&row| Some(self.member(row))).collect())
+    fn look_up(&mut self, rows: &[usize], _: &Run) -> Result<Vec<Member>> {
+        Ok(rows.iter().map(|&row| self.member(row)).collect())
     }
 
     fn neighborhoods(&mut self, query: NeighborRequest, run: &Run) -> Result<Vec<NeighborSums>> {

@@ -141,7 +141,7 @@ impl Iteration<'_> {
         largest_power: f64,
     ) -> Result<Vec<Center>> {
         let Self { k, keep, run, .. } = *self;
-        let pool = start::pool(self.cloud, keep, k / 4, &mut self.random)?;
+        let pool = start::pool(self.cloud, keep, k / 4, &mut self.random, run)?;
         let kept = start::Kept::among(pool, &self.family.pieces(centers), largest_power, run)?;
         let drawn = kept.draw(k - centers.len(), cells, &mut self.random, run)?;
         Ok(drawn.into_iter().map(|(place, cell)| Center::new(place, forms[cell].clone())).collect())

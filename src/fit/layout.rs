@@ -3,6 +3,8 @@
 //! Both give the same powers, labels and neighbours. A point's place in the arrangement is its
 //! position, and its place in the input is its row.
 
+use std::sync::Arc;
+
 use super::assignment::Assignment;
 use super::boxed;
 use super::neighbor_sums::{NeighborRequest, NeighborSums};
@@ -26,19 +28,27 @@ const LOOKOUTS: usize = 31;
 
 pub(super) enum Layout {
     /// A kd-tree, whose boxes rule out most pieces.
-    Boxed(Box<Index>),
+    Boxed(Arc<Index>),
     /// Rows as they come, in float32 too: every piece meets every point, but cheaply.
     Swept(Sketch, Option<Box<VerletList>>),
 }
 
 impl Layout {
-    /// The layout that suits these points, which are at least one, and about this many pieces.
-    pub fn new(points: &Points, pieces: usize, run: &Run) -> Result<Self> {
+    /// The layout that suits these points, which are at least one, and about this many pieces. The
+    /// points may have an `index` already.
+    pub fn new(
+        points: &Points,
+        index: Option<Arc<Index>>,
+        pieces: usize,
+        run: &Run,
+    ) -> Result<Self> {
         let is_boxed = points.dim() <= FEW_DIMENSIONS
             || points.len() < FEW_POINTS
             || Spacing::of(points, run)?.suits_boxes(pieces);
         Ok(if is_boxed {
-            Self::Boxed(Box::new(Index::of(points, Method::Auto, run)?))
+            Self::Boxed(
+                index.map_or_else(|| Index::of(points, Method::Auto, run).map(Arc::new), Ok)?,
+            )
         } else {
             Self::Swept(Sketch::new(points, run)?, None)
         })
@@ -46,7 +56,7 @@ impl Layout {
 
     /// Lays out and assigns points that meet the pieces only once.
     pub fn assigned(points: &Points, pieces: &Pieces, run: &Run) -> Result<(Self, Assignment)> {
-        let layout = Self::new(points, pieces.len(), run)?;
+        let layout = Self::new(points, None, pieces.len(), run)?;
         let mut assignment = Assignment::for_points(points.len())?;
         layout.assign(points, pieces, None, &mut assignment, run)?;
         Ok((layout, assignment))

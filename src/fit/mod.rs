@@ -5,7 +5,7 @@
 //! | the algorithm | `iteration`, then `center`, `start` and `stop` |
 //! | what it asks of the points | `cloud` |
 //! | how points in memory answer | `in_memory`, by `boxed` in few dimensions and `sweep` in many |
-//! | how points on many machines answer | `spread` |
+//! | how a cloud in parts answers | `spread` |
 
 mod assignment;
 mod balls;
@@ -24,7 +24,7 @@ mod pieces;
 mod seeder;
 mod settings;
 mod sizes;
-mod spread;
+pub(crate) mod spread;
 mod start;
 mod stop;
 mod sweep;
@@ -34,4 +34,3 @@ pub use ellipsoids::{Ellipsoids, EllipsoidsAt};
 pub use model::{Model, ModelArrays, Sizes};
 pub use pieces::Kind;
 pub use settings::{Fit, Init};
-pub use spread::{FitPart, FitRequest};

@@ -1,6 +1,7 @@
 //! A fitted function: what balls and ellipsoids share.
 
 use ndarray::{Array2, Array3, ArrayView2};
+use serde::{Deserialize, Serialize};
 
 use super::layout::Layout;
 use super::pieces::{Kind, Pieces, Shapes};
@@ -11,7 +12,7 @@ use crate::base::points::{Points, VALUES_PER_TASK};
 use crate::base::run::{Run, ranges};
 
 /// All that a model consists of, as plain arrays to store in any format.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ModelArrays {
     /// The centres, whose neighbourhoods give the pieces.
     pub centers: Array2<f64>,
@@ -33,6 +34,16 @@ pub struct ModelArrays {
     pub n_iter: usize,
     /// Whether the fit ended by itself: at a fixed point, or with a settled cost.
     pub converged: bool,
+}
+
+impl ModelArrays {
+    /// A copy of all but the labels, which are as many as the fitted points.
+    pub(super) fn without_labels(&self) -> Self {
+        let Self { centers, means, weights, covariances, floored, .. } = self;
+        let (centers, means, weights) = (centers.clone(), means.clone(), weights.clone());
+        let (covariances, floored) = (covariances.clone(), floored.clone());
+        Self { centers, means, weights, covariances, floored, labels: Vec::new(), ..*self }
+    }
 }
 
 /// The sizes that a fit was given, or chose.
@@ -172,9 +183,11 @@ impl Model {
     /// # Errors
     /// As for [`Model::values`].
     pub fn predict(&self, queries: ArrayView2<f64>, run: &Run) -> Result<Vec<i64>> {
-        self.map_queries(queries, run, |value, piece| {
-            if value > self.arrays.threshold { -1 } else { piece.into() }
-        })
+        self.map_queries(queries, run, |value, piece| self.cell(value, piece))
+    }
+
+    pub(super) fn cell(&self, value: f64, piece: u32) -> i64 {
+        if value > self.arrays.threshold { -1 } else { piece.into() }
     }
 
     /// Whether the value at each query is at most `level`.
@@ -186,7 +199,8 @@ impl Model {
         Ok(self.values(queries, run)?.into_iter().map(|value| value <= level).collect())
     }
 
-    fn map_queries<T: bytemuck::Pod>(
+    /// `T` is one or more 64-bit words.
+    pub(super) fn map_queries<T: bytemuck::Pod>(
         &self,
         queries: ArrayView2<f64>,
         run: &Run,
@@ -203,7 +217,8 @@ impl Model {
         run.map(ranges(queries.len(), VALUES_PER_TASK), |positions| {
             for position in positions.clone() {
                 let result = each(self.level_of(powers[position]), labels[position]);
-                output.set(layout.row(position), result);
+                let words: &[u64] = bytemuck::cast_slice(std::slice::from_ref(&result));
+                output.set_from(layout.row(position) * words.len(), words.iter().copied());
             }
             let is_finite = powers[positions].iter().all(|power| power.is_finite());
             if is_finite { Ok(()) } else { Err(overflow()) }

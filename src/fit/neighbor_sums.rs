@@ -10,7 +10,7 @@ use crate::base::points::Points;
 
 /// Whether second moments are wanted as a matrix too, or only by their trace.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Detail {
+pub(crate) enum Detail {
     Trace,
     Matrix,
 }
@@ -44,7 +44,7 @@ impl<'a> NeighborRequest<'a> {
 
 /// At least one point. The mean is an offset from the first, so that large coordinates cancel.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct NeighborSums {
+pub(crate) struct NeighborSums {
     count: f64,
     anchor: Vec<f64>,
     offset: Vec<f64>,
@@ -58,7 +58,12 @@ pub(super) struct NeighborSums {
 }
 
 impl NeighborSums {
-    pub fn of(rows: Vec<u32>, points: &Points, query: &NeighborRequest, probe: usize) -> Self {
+    pub(super) fn of(
+        rows: Vec<u32>,
+        points: &Points,
+        query: &NeighborRequest,
+        probe: usize,
+    ) -> Self {
         debug_assert!(!rows.is_empty() && rows.is_sorted());
         let (probes, count) = (query.probes, rows.len() as f64);
         let members = || rows.iter().map(|&row| points.row(row as usize));

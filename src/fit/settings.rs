@@ -11,7 +11,7 @@ use crate::base::error::{Result, check_count, ensure};
 use crate::base::memory::check_fits;
 use crate::base::points::Points;
 use crate::base::run::Run;
-use crate::measure::Keep;
+use crate::noise::Keep;
 
 /// Where the centres start.
 #[derive(Debug, Clone, Copy, Default)]

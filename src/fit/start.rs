@@ -25,11 +25,12 @@ pub(super) fn pool(
     keep: usize,
     k: usize,
     random: &mut Pcg64,
+    run: &Run,
 ) -> Result<Points<'static>> {
     let counts = cloud.counts();
     let per_kept = (counts.points as f64 / keep as f64).min(MOST_PER_KEPT);
     let count = (LEAST_SAMPLE + SAMPLE_PER_CENTER * k) as f64 * per_kept;
-    let members = cloud.sample(count as usize, random)?;
+    let members = cloud.sample(count as usize, random, run)?;
     Ok(points_of(members.into_iter().filter(|member| !member.is_marked), counts.dim))
 }
 
@@ -40,7 +41,7 @@ pub(super) fn dense_pool(
     random: &mut Pcg64,
     run: &Run,
 ) -> Result<Points<'static>> {
-    let pool = pool(cloud, keep, k, random)?;
+    let pool = pool(cloud, keep, k, random, run)?;
     let share = keep as f64 / cloud.counts().unmarked as f64;
     let count = k.max((share * pool.len() as f64).round() as usize);
     if count >= pool.len() {

@@ -8,47 +8,35 @@ use crate::base::run::Run;
 /// Rows are sorted in classes by their hash, one class in each task, of about this many rows.
 const ROWS_PER_CLASS: usize = 1 << 12;
 
-/// The distinct points of a cloud, in the order of their first rows.
-pub(crate) struct Distinct<'a> {
-    pub points: Points<'a>,
-    pub copies: Copies,
+/// The distinct points of a cloud.
+pub(crate) struct Distinct {
+    /// The first row of each, ascending.
+    pub firsts: Vec<u32>,
+    /// The place of each row's point among them.
+    pub places: Vec<u64>,
 }
 
-/// Which rows of a cloud repeat an earlier one.
-pub(crate) struct Copies {
-    rows: usize,
-    /// Each such row with the first of its kind, ascending.
-    pairs: Vec<(u32, u32)>,
-}
-
-impl<'a> Distinct<'a> {
-    pub fn of(points: &'a Points, run: &Run) -> Result<Self> {
-        let mut pairs = find_copies(points, run)?;
-        pairs.sort_unstable();
-        let copies = Copies { rows: points.len(), pairs };
-        if copies.pairs.is_empty() {
-            return Ok(Self { points: points.borrowed(), copies });
+impl Distinct {
+    /// `None` if no point occurs twice.
+    pub fn of(points: &Points, run: &Run) -> Result<Option<Self>> {
+        let mut copies = find_copies(points, run)?;
+        if copies.is_empty() {
+            return Ok(None);
         }
-        let first_rows = copies.originals().enumerate().filter(|(_, first)| first.is_none());
-        Ok(Self { points: points.select(first_rows.map(|(row, _)| row)), copies })
-    }
-}
-
-impl Copies {
-    /// The place of each row among the distinct points.
-    pub fn places(&self) -> Vec<u32> {
-        let (mut places, mut distinct) = (Vec::with_capacity(self.rows), 0);
-        for original in self.originals() {
-            places.push(original.map_or(distinct, |first| places[first as usize]));
-            distinct += u32::from(original.is_none());
+        copies.sort_unstable();
+        let mut firsts = Vec::with_capacity(points.len() - copies.len());
+        let mut places = zeroed::<u64>(points.len())?;
+        let mut copies = copies.into_iter().peekable();
+        for row in 0..points.len() as u32 {
+            places[row as usize] = match copies.next_if(|&(copy, _)| copy == row) {
+                Some((_, first)) => places[first as usize],
+                None => {
+                    firsts.push(row);
+                    firsts.len() as u64 - 1
+                }
+            };
         }
-        places
-    }
-
-    /// For each row, the first that holds its point, unless it is that one.
-    fn originals(&self) -> impl Iterator<Item = Option<u32>> {
-        let mut pairs = self.pairs.iter().peekable();
-        (0..self.rows as u32).map(move |row| pairs.next_if(|pair| pair.0 == row).map(|pair| pair.1))
+        Ok(Some(Self { firsts, places }))
     }
 }
 
@@ -56,10 +44,7 @@ impl Copies {
 fn find_copies(points: &Points, run: &Run) -> Result<Vec<(u32, u32)>> {
     let step = VALUES_PER_TASK.div_ceil(points.dim());
     let mut hashes = zeroed::<u32>(points.len())?;
-    run.map(hashes.chunks_mut(step).enumerate(), |(task, hashes)| {
-        (task * step..).zip(hashes).for_each(|(row, slot)| *slot = hash(points.row(row)));
-        Ok(())
-    })?;
+    run.fill(&mut hashes, step, |row| hash(points.row(row).iter().copied()))?;
 
     let class_count = (points.len() / ROWS_PER_CLASS).next_power_of_two().min(256);
     let class_of = |hash: u32| hash as usize & (class_count - 1);
@@ -92,12 +77,11 @@ fn find_copies(points: &Points, run: &Run) -> Result<Vec<(u32, u32)>> {
     Ok(found.concat())
 }
 
-fn hash(point: &[f64]) -> u32 {
+/// Evenly spread, and the same for equal points.
+#[inline(always)]
+pub(crate) fn hash(point: impl Iterator<Item = f64>) -> u32 {
     const GOLDEN: u64 = 0x9e37_79b9_7f4a_7c15;
+    let mix = |word: u64| (word ^ word >> 32).wrapping_mul(GOLDEN);
     // Adding 0 turns -0 into 0, which it equals.
-    let mix = |state: u64, x: &f64| {
-        let word = state ^ (x + 0.0).to_bits();
-        (word ^ word >> 32).wrapping_mul(GOLDEN)
-    };
-    (point.iter().fold(0, mix) >> 32) as u32
+    (mix(point.fold(GOLDEN, |state, x| mix(state ^ (x + 0.0).to_bits()))) >> 32) as u32
 }

@@ -81,8 +81,20 @@ pub fn local_geometry(
     run: &Run,
 ) -> Result<LocalGeometry> {
     let points = Points::cloud(points, run)?;
-    let dim = points.dim();
     let q = usable_q(q.into(), points.len())?;
+    geometry_in(&Index::of(&points, Method::Auto, run)?, &points, q, queries, viewpoint, run)
+}
+
+/// [`local_geometry`] for points that have an index.
+pub(crate) fn geometry_in(
+    index: &Index,
+    points: &Points,
+    q: usize,
+    queries: Option<ArrayView2<f64>>,
+    viewpoint: Option<&[f64]>,
+    run: &Run,
+) -> Result<LocalGeometry> {
+    let dim = points.dim();
     check_count("the dimension", dim, MAX_COVARIANCE_DIMENSION, "the limit for covariances")?;
     if let Some(viewpoint) = viewpoint {
         ensure!(
@@ -90,14 +102,13 @@ pub fn local_geometry(
             "viewpoint must have {dim} finite coordinates, got {viewpoint:?}"
         );
     }
-    let index = Index::of(&points, Method::Auto, run)?;
     let queries = index.queries(queries, run)?;
-    let places = queries.as_ref().unwrap_or(&points);
+    let places = queries.as_ref().unwrap_or(points);
 
     check_fits(24.0 * places.values().len() as f64, "query in batches")?;
-    let pass = Neighborhoods::of(&index, q, queries.as_ref());
+    let pass = Neighborhoods::of(index, q, queries.as_ref());
     let [means, eigenvalues, mut normals] =
-        if dim == 3 { axes_in_3d(&points, &pass, run)? } else { axes(&points, &pass, run)? };
+        if dim == 3 { axes_in_3d(points, &pass, run)? } else { axes(points, &pass, run)? };
     let step = VALUES_PER_TASK.div_ceil(dim) * dim;
     run.map(normals.chunks_mut(step).zip(places.values().chunks(step)), |(normals, places)| {
         for (normal, place) in normals.chunks_mut(dim).zip(places.chunks(dim)) {

@@ -3,7 +3,7 @@
 use ndarray::ArrayView2;
 
 use crate::base::error::{Result, check_count, ensure};
-use crate::base::memory::Scatter;
+use crate::base::memory::{Scatter, zeroed};
 use crate::base::points::Points;
 use crate::base::run::Run;
 use crate::search::{Found, Index, Search, Want};
@@ -82,13 +82,11 @@ impl<'a> Neighborhoods<'a> {
         run: &Run,
         reducer: impl Fn(Neighborhood) -> T + Sync,
     ) -> Result<Vec<T>> {
-        let search = self.search(Want::Nearest(self.q), run)?;
-        let batches = search.gather(run, |(batch, rows): &mut (Vec<_>, Vec<_>), found| {
+        let batches = self.gather(run, |(batch, rows): &mut (Vec<_>, Vec<_>), found| {
             rows.clear();
             rows.extend(found.rows.iter().map(|&row| row as usize));
             let near = Neighborhood { query: found.query, distances: found.values, rows };
             batch.push((found.query, reducer(near)));
-            Ok(())
         })?;
         let mut values: Vec<Option<T>> = (0..self.query_count()).map(|_| None).collect();
         for (query, value) in batches.into_iter().flat_map(|(batch, _)| batch) {
@@ -119,6 +117,28 @@ impl<'a> Neighborhoods<'a> {
     ) -> Result<()> {
         let search = self.search(Want::Squares(self.q), run)?;
         search.fill(outputs, run, |found| reducer(found.query, found.values))
+    }
+
+    /// The distance from each query to the last of its neighbours.
+    pub(crate) fn radii(&self, run: &Run) -> Result<Vec<f64>> {
+        let mut radii = zeroed::<f64>(self.query_count())?;
+        let output = Scatter::new(&mut radii);
+        self.fill_from_squares(&[&output], run, |query, squares| {
+            output.set(query, squares.iter().copied().fold(0.0, f64::max).sqrt());
+        })?;
+        Ok(radii)
+    }
+
+    /// [`Self::fill`] for a reducer that adds to a state, of which each task has its own.
+    pub(crate) fn gather<T: Default + Send>(
+        &self,
+        run: &Run,
+        reducer: impl Fn(&mut T, Found) + Sync,
+    ) -> Result<Vec<T>> {
+        self.search(Want::Nearest(self.q), run)?.gather(run, |state, found| {
+            reducer(state, found);
+            Ok(())
+        })
     }
 
     fn search(&self, want: Want, run: &Run) -> Result<Search<'_>> {

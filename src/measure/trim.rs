@@ -1,6 +1,7 @@
 //! Finds the lowest values of a long list by selection, without sorting or copying it.
 
 use fearless_simd::{dispatch, f64x8, prelude::*, u32x8};
+use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
 use crate::base::run::{Run, ranges};
@@ -12,15 +13,15 @@ const VALUES_PER_TASK: usize = 1 << 16;
 const SAMPLE: usize = 4096;
 
 /// The last value that stays, and the last row that stays with that value.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Cut {
     pub value: f64,
-    pub last_row: u32,
+    pub last_row: u64,
 }
 
 impl Cut {
     /// Keeps everything.
-    pub const NONE: Self = Self { value: f64::INFINITY, last_row: u32::MAX };
+    pub const NONE: Self = Self { value: f64::INFINITY, last_row: u64::MAX };
 
     /// Keeps the values up to this one.
     pub fn at(value: f64) -> Self {
@@ -43,19 +44,29 @@ impl Cut {
         }
         let mut tied: Vec<u32> =
             (0..values.len()).filter(|&position| values[position] == value).map(row).collect();
-        Ok(Self { value, last_row: *tied.select_nth_unstable(count - 1 - less).1 })
+        Ok(Self { value, last_row: (*tied.select_nth_unstable(count - 1 - less).1).into() })
     }
 
+    /// The same cut for a part of the rows, of which `early` are no later than the last row.
+    pub fn in_part(self, early: u64) -> Self {
+        match early.checked_sub(1) {
+            Some(last_row) => Self { last_row, ..self },
+            None => Self::at(self.value.next_down()),
+        }
+    }
+
+    /// NaN never stays.
     #[inline(always)]
     pub fn keeps(self, value: f64, row: u32) -> bool {
-        (value < self.value) | ((value == self.value) & (row <= self.last_row))
+        (value < self.value) | ((value == self.value) & (u64::from(row) <= self.last_row))
     }
 
     /// [`Self::keeps`] for eight values.
     #[inline(always)]
     pub fn kept_lanes<S: Simd>(self, values: f64x8<S>, rows: &Ids) -> u8 {
+        let last_row = u32::try_from(self.last_row).unwrap_or(u32::MAX);
         let is_early =
-            u32x8::load_array_ref(values.simd, rows).simd_le(self.last_row).to_bitmask() as u8;
+            u32x8::load_array_ref(values.simd, rows).simd_le(last_row).to_bitmask() as u8;
         bits(values.simd_lt(self.value)) | (bits(values.simd_eq(self.value)) & is_early)
     }
 }

@@ -1,217 +1,292 @@
 //! Finds a part's halo: the points of other parts that its own results depend on.
 //!
-//! Link each distinct point to its nearest ones. The halo holds all that a few such links lead to
-//! from the part. A link can leave a part only where a point's ball of neighbours meets another
-//! part's box, and there the point becomes a [`Question`] to that part. The other part follows the
-//! links through its own points, sends back all that it reached, and refers to third parts where
-//! the balls meet theirs. So a stray brings in the few points nearest to it, and no more.
+//! A point's neighbours can lie in another part only where its ball of neighbours meets that
+//! part's box. There the point becomes a *question*, and that part sends its nearest points. For
+//! the neighbours of those, they become questions in turn. So a stray brings in the few points
+//! nearest to it, and no more.
 //!
-//! A part knows only its own points, so its balls may be too large but never too small. The halo
-//! may thus hold a few points too many, which changes no result.
-//!
-//! A referral repeats one of its part's first questions, with fewer hops. So the points in a part's
-//! answers to the first questions, its skin, are all that it needs for the referrals.
+//! A part knows only its own points, so its balls may be too large but never too small. A halo may
+//! thus hold a few points too many, which changes no result.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use ndarray::ArrayView2;
+use bytemuck::{Pod, Zeroable};
+use serde::{Deserialize, Serialize};
 
-use super::bounds::Bounds;
-use crate::base::error::{Result, ensure};
+use super::groups::Groups;
+use super::routes::union;
+use super::table::Table;
+use super::workers::{Kept, Request, Tables, Workers};
+use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::Run;
-use crate::kernel::distance::distance;
-use crate::measure::Distinct;
-use crate::search::{Index, Method};
+use crate::kernel::distance::square_to_box;
+use crate::measure::Neighborhoods;
+use crate::search::Index;
+use crate::tree::Side;
 
-/// Neighbours that are held at once.
-const BATCH: usize = 1 << 19;
-/// Points in a row of the kd-tree's order that share one search, in the hunt for the border.
-const GROUP: usize = 32;
-/// Neighbours sought beyond the count, to see whether they tie with the last.
-const SPARE: usize = 3;
+/// Widens a ball against rounding.
+const MARGIN: f64 = 1.0 + 1e-9;
 
-/// What a point's result depends on.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub struct Reach {
-    /// The most links between the point and one that it depends on.
-    pub hops: u8,
-    /// The links of each point: to this many nearest others, and to all that tie with the last.
+/// The indexed parts of one cloud.
+pub(crate) struct Parts {
+    pub workers: Arc<dyn Workers>,
+    pub tables: Vec<Kept>,
+    /// An empty part has none.
+    pub boxes: Vec<Option<Vec<Side>>>,
+}
+
+/// What a result depends on: the `count` nearest points, and for two `hops` theirs too.
+#[derive(Clone, Copy)]
+pub(crate) struct Reach {
     pub count: usize,
+    pub hops: usize,
 }
 
-/// Asks a part for its points among the neighbours of a point that lies outside it.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Question {
-    /// The point.
-    pub center: Vec<f64>,
-    /// No neighbour is farther than this.
-    pub radius: f64,
-    /// How many links to follow from the point.
-    pub hops: u8,
-}
+impl Parts {
+    pub fn on(workers: Arc<dyn Workers>) -> Self {
+        Self { workers, tables: Vec::new(), boxes: Vec::new() }
+    }
 
-/// Questions, by the number of the part that must answer them.
-pub type Referrals = BTreeMap<usize, Vec<Question>>;
+    pub fn push(&mut self, table: Kept, bounds: Option<Vec<Side>>) {
+        self.tables.push(table);
+        self.boxes.push(bounds);
+    }
 
-/// What a part says to the questions of one other part.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Answer {
-    /// Which of its points belong to the asker's halo, ascending.
-    pub rows: Vec<usize>,
-    /// What third parts must tell the asker. These have fewer hops than the questions had.
-    pub referrals: Referrals,
-}
+    /// Each part, followed by the pieces of its halo.
+    pub fn with_halos(&self, reach: Reach, run: &Run) -> Result<Vec<Vec<Kept>>> {
+        let own: Vec<_> = self.tables.iter().map(|table| vec![table.clone()]).collect();
+        let halos = self.follow(own.iter().cloned().enumerate().collect(), true, reach, run)?;
+        Ok(own.into_iter().zip(halos).map(|(own, halo)| [own, halo].concat()).collect())
+    }
 
-/// One part, ready to ask and to answer. All copies of a point must lie in the same part.
-#[derive(Debug)]
-pub struct Border<'a> {
-    number: usize,
-    boxes: &'a [Bounds],
-    reach: Reach,
-    distinct: Points<'static>,
-    /// For each row, which of the distinct points it is.
-    originals: Vec<u32>,
-    index: Index,
-}
-
-impl<'a> Border<'a> {
-    /// Indexes the `points` of the part with this `number`. `boxes` are those of all parts.
-    ///
-    /// # Errors
-    /// If the points are none or not finite, or the boxes have another dimension.
-    pub fn new(
-        points: ArrayView2<f64>,
-        number: usize,
-        boxes: &'a [Bounds],
+    /// Queries, each given with the part where they lie, followed by pieces of the cloud that hold
+    /// all that is within their reach.
+    pub fn near(
+        &self,
+        queries: Vec<(usize, Kept)>,
         reach: Reach,
         run: &Run,
-    ) -> Result<Self> {
-        let points = Points::cloud(points, run)?;
-        let dim = points.dim();
-        let is_alike = |bounds: &Bounds| bounds.0.len() == dim;
-        ensure!(boxes.iter().all(is_alike), "every box must have dimension {dim}");
-        let merged = Distinct::of(&points, run)?;
-        let originals = merged.copies.places();
-        let distinct = merged.points.into_owned();
-        let index = Index::of(&distinct, Method::Auto, run)?;
-        Ok(Self { number, boxes, reach, distinct, originals, index })
-    }
-
-    /// What this part must ask the others first.
-    ///
-    /// # Errors
-    /// If the run is cancelled.
-    pub fn questions(&self, run: &Run) -> Result<Referrals> {
-        let mut referrals = Referrals::new();
-        let near_border = self.distinct.select(self.near_border(run)?);
-        self.each_ball(&near_border, run, |place, radius, _, _| {
-            self.refer(near_border.row(place), radius, self.reach.hops, self.number, &mut referrals)
-        })?;
-        Ok(referrals)
-    }
-
-    /// Answers questions that were put for the part `asker`.
-    ///
-    /// # Errors
-    /// If a question has another dimension or too many hops, or the run is cancelled.
-    pub fn answer(&self, asker: usize, questions: &[Question], run: &Run) -> Result<Answer> {
-        let dim = self.distinct.dim();
-        for Question { center, hops, .. } in questions {
-            ensure!(center.len() == dim, "every question must have dimension {dim}");
-            ensure!(*hops <= self.reach.hops, "a question has {hops} hops, which is out of reach");
+    ) -> Result<Vec<Vec<Kept>>> {
+        let with_home = |(part, queries): &(usize, Kept)| {
+            (*part, vec![self.tables[*part].clone(), queries.clone()])
+        };
+        let mut pieces = self.follow(queries.iter().map(with_home).collect(), false, reach, run)?;
+        if self.tables.len() == 1 {
+            pieces[0].clone_from(&self.tables);
         }
-        // A point is visited with the most hops left when it is first reached, since those with
-        // more hops go first.
-        let mut is_reached = vec![false; self.distinct.len()];
-        let (mut frontier, mut referrals) = (Vec::new(), Referrals::new());
-        for hops in (1..=self.reach.hops).rev() {
-            let own = self.distinct.select(frontier.drain(..));
-            let mut visit = |ids: &[usize]| {
-                let is_new = |&id: &usize| !std::mem::replace(&mut is_reached[id], true);
-                frontier.extend(ids.iter().copied().filter(is_new));
-            };
-            self.each_ball(&own, run, |place, radius, _, ids| {
-                visit(ids);
-                self.refer(own.row(place), radius, hops, asker, &mut referrals);
-            })?;
-
-            let asked: Vec<&Question> = questions.iter().filter(|one| one.hops == hops).collect();
-            let centers: Vec<f64> = asked.iter().flat_map(|one| &one.center).copied().collect();
-            self.each_ball(&Points::trusted(centers, dim), run, |place, _, distances, ids| {
-                visit(&ids[..distances.partition_point(|&far| far <= asked[place].radius)]);
-            })?;
-        }
-        let is_wanted = |&row: &usize| is_reached[self.originals[row] as usize];
-        Ok(Answer { rows: (0..self.originals.len()).filter(is_wanted).collect(), referrals })
+        let each = |(part, queries): (usize, Kept)| [vec![queries], pieces[part].clone()].concat();
+        Ok(queries.into_iter().map(each).collect())
     }
 
-    /// The distinct points whose balls may meet another box. A point's ball lies inside that of any
-    /// other point, widened by the distance between the two, so one search serves a whole group.
-    fn near_border(&self, run: &Run) -> Result<Vec<usize>> {
-        let order = &self.index.tree().order()[..self.distinct.len()];
-        let groups: Vec<&[u32]> = order.chunks(GROUP).collect();
-        let pivots = self.distinct.select(groups.iter().map(|ids| ids[ids.len() / 2] as usize));
-        let mut near = Vec::new();
-        self.each_ball(&pivots, run, |place, radius, _, _| {
-            let pivot = pivots.row(place);
-            let members = groups[place].iter().map(|&id| id as usize);
-            let offset = |id: usize| distance(self.distinct.row(id), pivot);
-            let spread = members.clone().map(offset).fold(0.0, f64::max);
-            let others: Vec<usize> = self.others_met(pivot, radius + 2.0 * spread).collect();
-            near.extend(members.filter(|&id| {
-                let point = self.distinct.row(id);
-                others.iter().any(|&other| self.boxes[other].meets(point, radius + offset(id)))
-            }));
-        })?;
-        Ok(near)
-    }
-
-    /// Passes a point on to the parts that its ball meets. The asker has all its own points.
-    fn refer(&self, center: &[f64], radius: f64, hops: u8, asker: usize, to: &mut Referrals) {
-        for other in self.others_met(center, radius).filter(|&other| other != asker) {
-            to.entry(other).or_default().push(Question { center: center.to_vec(), radius, hops });
-        }
-    }
-
-    fn others_met(&self, center: &[f64], radius: f64) -> impl Iterator<Item = usize> {
-        (0..self.boxes.len())
-            .filter(move |&other| other != self.number && self.boxes[other].meets(center, radius))
-    }
-
-    /// Calls `each` with a centre's place, the radius of its ball among this part's points, and
-    /// the ascending distances and the ids of the points in the ball. The radius is infinite if
-    /// the part has too few points.
-    fn each_ball(
+    /// Carries the questions of these askers and the answers, and returns what each part gets.
+    fn follow(
         &self,
-        centers: &Points,
+        askers: Vec<(usize, Vec<Kept>)>,
+        askers_have_own: bool,
+        Reach { count, hops }: Reach,
         run: &Run,
-        mut each: impl FnMut(usize, f64, &[f64], &[usize]),
-    ) -> Result<()> {
-        // A centre may be one of the points, and is then its own nearest.
-        let (last, len) = (self.reach.count, self.distinct.len());
-        let mut open: Vec<usize> = (0..centers.len()).collect();
-        let mut sought = last.saturating_add(1 + SPARE).min(len);
-        while !open.is_empty() {
-            let mut still_tied = Vec::new();
-            for places in open.chunks(BATCH.div_ceil(sought)) {
-                let queries = centers.select(places.iter().copied());
-                let found = self.index.nearest(sought, Some(queries.view()), run)?;
-                let distances = found.distances.as_slice().expect("the layout is standard");
-                let ids = found.indices.as_slice().expect("the layout is standard");
-                let rows = distances.chunks(sought).zip(ids.chunks(sought));
-                for (&place, (distances, ids)) in places.iter().zip(rows) {
-                    let radius = distances.get(last).copied().unwrap_or(f64::INFINITY);
-                    let inside = distances.partition_point(|&far| far <= radius);
-                    if inside == sought && sought < len {
-                        still_tied.push(place);
-                    } else {
-                        each(place, radius, &distances[..inside], &ids[..inside]);
+    ) -> Result<Vec<Vec<Kept>>> {
+        let mut halos = vec![Vec::new(); self.tables.len()];
+        let mut inputs = if self.tables.len() > 1 { askers } else { Vec::new() };
+        for hop in 0..=hops {
+            let request = |(part, tables)| {
+                let (boxes, is_first, is_last) = (self.boxes.clone(), hop == 0, hop == hops);
+                (Follow { part, boxes, count, askers_have_own, is_first, is_last }, tables)
+            };
+            let mut asked = BTreeMap::new();
+            for (receivers, tables) in self.workers.ask(inputs.into_iter().map(request), run)? {
+                for (receiver, table) in receivers.into_iter().zip(tables) {
+                    match receiver {
+                        Receiver::Asker(part) => halos[part].push(table),
+                        Receiver::Asked(part) => {
+                            asked
+                                .entry(part)
+                                .or_insert(vec![self.tables[part].clone()])
+                                .push(table);
+                        }
                     }
                 }
             }
-            (open, sought) = (still_tied, (2 * sought).min(len));
+            inputs = asked.into_iter().collect();
         }
-        Ok(())
+        Ok(halos)
+    }
+}
+
+/// The values of a question, whose point is the centre of its ball.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Question {
+    radius: f64,
+    asker: u64,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Receiver {
+    /// Gets points for its halo.
+    Asker(usize),
+    /// Gets questions.
+    Asked(usize),
+}
+
+/// Reads a part, and then the questions to it or, at first, its queries if it has any. Makes a
+/// table for each receiver that the reply names.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Follow {
+    part: usize,
+    boxes: Vec<Option<Vec<Side>>>,
+    count: usize,
+    /// Whether an asker has its own part anyway.
+    askers_have_own: bool,
+    is_first: bool,
+    is_last: bool,
+}
+
+impl Request for Follow {
+    const STAGE: &'static str = "finding halos";
+    type Reply = Vec<Receiver>;
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Vec<Receiver>, Tables)> {
+        let (own, given) = (&tables[0], &tables[1..]);
+        let reached = match given.first() {
+            None => vec![(self.part, Arc::new(own.select(&self.near_border(own, run)?, run)?))],
+            Some(queries) if self.is_first => vec![(self.part, queries.clone())],
+            Some(_) => self.answers(own, given, run)?,
+        };
+        let mut made = Vec::new();
+        if !self.is_last {
+            let questions = self.questions(own, &reached, run)?.into_iter();
+            made.extend(questions.map(|(part, table)| (Receiver::Asked(part), Arc::new(table))));
+        }
+        if !self.is_first {
+            made.extend(reached.into_iter().map(|(asker, table)| (Receiver::Asker(asker), table)));
+        }
+        Ok(made.into_iter().unzip())
+    }
+}
+
+impl Follow {
+    /// For each asker, the part's points that its questions reach.
+    fn answers(
+        &self,
+        own: &Table,
+        given: &[Arc<Table>],
+        run: &Run,
+    ) -> Result<Vec<(usize, Arc<Table>)>> {
+        let index = own.index().expect("only a part with a box is asked");
+        let mut reached: Vec<(u32, u32)> = Vec::new();
+        for table in given {
+            let (centers, questions) = (table.points(run)?, table.values::<Question>());
+            let pass = Neighborhoods::of(index, self.count.min(own.len()), Some(&centers));
+            let batches = pass.gather(run, |batch: &mut Vec<(u32, u32)>, found| {
+                let Question { radius, asker } = questions[found.query];
+                let inside = found.values.partition_point(|&distance| distance <= radius * MARGIN);
+                batch.extend(found.rows[..inside].iter().map(|&place| (asker as u32, place)));
+            })?;
+            for mut batch in batches {
+                batch.sort_unstable();
+                batch.dedup();
+                reached.append(&mut batch);
+            }
+        }
+        reached.sort_unstable();
+        reached.dedup();
+        let answer = |pairs: &[(u32, u32)]| {
+            let places: Vec<u32> = pairs.iter().map(|&(_, place)| place).collect();
+            Ok((pairs[0].0 as usize, Arc::new(own.select(&places, run)?)))
+        };
+        reached.chunk_by(|a, b| a.0 == b.0).map(answer).collect()
+    }
+
+    /// Passes each asker's points on to the parts that their balls meet.
+    fn questions(
+        &self,
+        own: &Table,
+        reached: &[(usize, Arc<Table>)],
+        run: &Run,
+    ) -> Result<Vec<(usize, Table)>> {
+        let mut asked: BTreeMap<usize, (Vec<f64>, Vec<Question>)> = BTreeMap::new();
+        for (asker, table) in reached {
+            let centers = table.points(run)?;
+            for (center, radius) in centers.rows().zip(own.reaches(&centers, self.count, run)?) {
+                // Where all neighbours coincide, those of this part serve as well as any.
+                let is_needed = |&part: &usize| {
+                    (radius > 0.0 || part == self.part) && !(self.askers_have_own && part == *asker)
+                };
+                for part in self.parts_met(center, radius).filter(is_needed) {
+                    let (centers, questions) = asked.entry(part).or_default();
+                    centers.extend(center);
+                    questions.push(Question { radius, asker: *asker as u64 });
+                }
+            }
+        }
+        let table = |(centers, questions): (Vec<f64>, Vec<Question>)| {
+            let mut table = Table::of_points(Points::trusted(centers, own.dim()));
+            table.words = bytemuck::cast_slice(&questions).to_vec();
+            table
+        };
+        Ok(asked.into_iter().map(|(part, asked)| (part, table(asked))).collect())
+    }
+
+    /// The places of the points whose balls may meet another box. A point's ball lies inside that
+    /// of any other point, widened by twice their distance, so one search serves a whole group.
+    fn near_border(&self, own: &Table, run: &Run) -> Result<Vec<u32>> {
+        let groups = Groups::of(own, run)?;
+        let radii = own.reaches(&groups.pivots, self.count, run)?;
+        let least_offset = |group: usize| {
+            let others = self.boxes.iter().enumerate().filter(|&(part, _)| part != self.part);
+            let squares = others.filter_map(|(_, sides)| {
+                Some(square_to_box(groups.pivots.row(group), sides.as_ref()?))
+            });
+            let gap = squares.fold(f64::INFINITY, f64::min).sqrt();
+            if radii[group].is_finite() { (gap / MARGIN - radii[group]) / 2.0 } else { 0.0 }
+        };
+        groups.beyond(least_offset, run)
+    }
+
+    fn parts_met(&self, center: &[f64], radius: f64) -> impl Iterator<Item = usize> {
+        let is_met = move |sides: &Vec<Side>| meets(center, radius, sides);
+        (0..self.boxes.len()).filter(move |&part| self.boxes[part].as_ref().is_some_and(is_met))
+    }
+}
+
+/// Whether the box may hold a point of the closed ball.
+pub(crate) fn meets(center: &[f64], radius: f64, sides: &[Side]) -> bool {
+    square_to_box(center, sides).sqrt() <= radius * MARGIN
+}
+
+/// Pieces of a cloud as one indexed table, which has all that some results depend on.
+pub(crate) struct Surroundings {
+    pub table: Arc<Table>,
+    /// The places of the first piece's points; `None` if there are no others.
+    own: Option<Vec<u64>>,
+}
+
+impl Surroundings {
+    /// From at least one piece.
+    pub fn of(pieces: Tables, run: &Run) -> Result<Self> {
+        let (own_len, has_halo) = (pieces[0].len(), pieces.len() > 1);
+        let (table, mut routes) = union(pieces, run)?;
+        routes.0.truncate(own_len);
+        Ok(Self { table: table.indexed(run)?, own: has_halo.then_some(routes.0) })
+    }
+
+    /// For pieces that hold a point.
+    pub fn index(&self) -> &Index {
+        self.table.index().expect("the pieces hold a point")
+    }
+
+    /// Of the same number of `values` for each point, those of the first piece.
+    pub fn own<T: Copy>(&self, mut values: Vec<T>) -> Vec<T> {
+        let Some(own) = &self.own else { return values };
+        let width = values.len() / self.table.len().max(1);
+        // The places ascend, so no value is overwritten before it has moved.
+        for (to, &from) in own.iter().enumerate() {
+            values.copy_within(from as usize * width..(from as usize + 1) * width, to * width);
+        }
+        values.truncate(own.len() * width);
+        values
     }
 }

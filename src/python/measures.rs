@@ -1,15 +1,13 @@
 //! Moments, local geometry and noise.
 
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
-use pyo3::exceptions::PyValueError;
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::{Amount, How, Matrix, Table, Vector, to_keep};
-use crate::base::points::{Points, check_shape, matrix};
-use crate::measure::noise::{Evidence, Figures, LARGEST_ISLAND, Survey, Tally, score};
-use crate::measure::{self, Marking};
-use crate::search::Metric;
+use crate::base::points::check_shape;
+use crate::measure;
+use crate::noise::{self, Marking, Reason};
 
 #[pyfunction]
 pub fn local_moments<'py>(
@@ -45,39 +43,51 @@ pub fn local_geometry<'py>(
     PyTuple::new(py, [tables, features].concat())
 }
 
-/// `keep`, `threshold` and `score`.
+/// The settings of `nearmass.outliers`.
 #[derive(FromPyObject)]
-pub struct Choice(Option<Amount>, Option<f64>, String);
+#[pyo3(from_item_all)]
+pub struct Choice {
+    q: Option<usize>,
+    keep: Option<Amount>,
+    threshold: Option<f64>,
+    score: String,
+    metric: String,
+    viewpoint: Option<[f64; 3]>,
+    /// Whether a viewpoint that does not fit is an error.
+    insists: bool,
+}
 
 impl Choice {
-    fn marking(self, q: Option<usize>) -> PyResult<Marking> {
-        let marking = Marking::new(q).keep(to_keep(self.0)).score(self.2.parse()?);
-        Ok(self.1.map_or(marking, |threshold| marking.threshold(threshold)))
+    pub(super) fn marking(self) -> PyResult<Marking> {
+        let marking = Marking::new(self.q).keep(to_keep(self.keep));
+        let marking = marking.score(self.score.parse()?).metric(self.metric.parse()?);
+        let marking = self.threshold.map_or(marking, |threshold| marking.threshold(threshold));
+        let from = if self.insists { Marking::viewpoint } else { Marking::likely_viewpoint };
+        Ok(self.viewpoint.map_or(marking, |viewpoint| from(marking, viewpoint)))
     }
 }
 
+pub(super) fn reason_codes(py: Python<'_>, reasons: Vec<Option<Reason>>) -> Vector<'_, u8> {
+    let codes = reasons.into_iter().map(|reason| reason.map_or(0, |reason| reason as u8));
+    codes.collect::<Vec<_>>().into_pyarray(py)
+}
+
+/// The score and the reason of each row.
 #[pyfunction]
 pub fn outliers<'py>(
     py: Python<'py>,
     points: Matrix,
-    q: Option<usize>,
     choice: Choice,
-    metric: &str,
     how: How,
-) -> PyResult<(Vector<'py, bool>, Vector<'py, f64>, f64)> {
-    let (points, marking) = (points.as_array(), choice.marking(q)?.metric(metric.parse()?));
+) -> PyResult<(Vector<'py, f64>, Vector<'py, u8>)> {
+    let (points, marking) = (points.as_array(), choice.marking()?);
     let found = how.run(py, |run| marking.apply(points, run))?;
-    Ok((found.is_outlier.into_pyarray(py), found.scores.into_pyarray(py), found.threshold))
+    Ok((found.scores.into_pyarray(py), reason_codes(py, found.reasons)))
 }
 
 #[pyfunction]
-pub fn fixed_threshold(choice: Choice) -> PyResult<Option<f64>> {
-    Ok(choice.marking(None)?.fixed_threshold()?)
-}
-
-#[pyfunction]
-pub fn usable_q(q: Option<usize>, points: usize) -> PyResult<usize> {
-    Ok(measure::usable_q(q, points)?)
+pub fn check_choice(choice: Choice) -> PyResult<()> {
+    Ok(choice.marking()?.fixed_threshold().map(drop)?)
 }
 
 #[pyfunction]
@@ -104,14 +114,14 @@ pub fn dtm_of_others<'py>(
 }
 
 #[pyclass(frozen, module = "nearmass._core")]
-pub struct Novelty(measure::Novelty);
+pub struct Novelty(noise::Novelty);
 
 #[pymethods]
 impl Novelty {
     #[new]
     fn new(py: Python, points: Matrix, q: usize, metric: &str, how: How) -> PyResult<Self> {
         let (points, metric) = (points.as_array(), metric.parse()?);
-        how.run(py, |run| measure::Novelty::new(points, q, metric, run).map(Self))
+        how.run(py, |run| noise::Novelty::new(points, q, metric, run).map(Self))
     }
 
     fn scores<'py>(
@@ -127,73 +137,4 @@ impl Novelty {
         })?;
         Ok(scores.into_pyarray(py))
     }
-}
-
-// The rule in steps, for a cloud in parts.
-
-const EVIDENCE_WORDS: usize = size_of::<Evidence>() / size_of::<u32>();
-
-fn evidence_of<'a>(words: &'a PyReadonlyArray2<u32>) -> PyResult<&'a [Evidence]> {
-    bytemuck::try_cast_slice(words.as_slice()?)
-        .map_err(|_| PyValueError::new_err("these are not rows of evidence"))
-}
-
-/// The steps, and the neighbours at each step, over which a point's evidence is gathered.
-#[pyfunction]
-pub fn noise_reach(q: usize) -> (usize, usize) {
-    (2, q.saturating_add(LARGEST_ISLAND))
-}
-
-/// The evidence of each point of a part and of its halo.
-#[pyfunction]
-pub fn noise_evidence<'py>(
-    py: Python<'py>,
-    points: Matrix,
-    q: usize,
-    how: How,
-) -> PyResult<Table<'py, u32>> {
-    let points = points.as_array();
-    let evidence = how.run(py, |run| {
-        let points = Points::checked("X", points, run)?;
-        let survey = Survey::of(&points, q.max(1), Metric::Euclidean, run)?;
-        Ok(survey.into_rows())
-    })?;
-    Ok(matrix(bytemuck::cast_vec(evidence), EVIDENCE_WORDS).into_pyarray(py))
-}
-
-/// The radius of each distinct point. The other steps need the lower median of all of them.
-#[pyfunction]
-pub fn noise_radii<'py>(
-    py: Python<'py>,
-    evidence: PyReadonlyArray2<u32>,
-) -> PyResult<Vector<'py, f64>> {
-    let distinct = evidence_of(&evidence)?.iter().filter(|point| point.is_repeat == 0);
-    Ok(distinct.map(|point| point.radius).collect::<Vec<_>>().into_pyarray(py))
-}
-
-#[pyfunction]
-pub fn noise_tally<'py>(
-    py: Python<'py>,
-    evidence: PyReadonlyArray2<u32>,
-    median: f64,
-) -> PyResult<Vector<'py, i64>> {
-    let evidence = evidence_of(&evidence)?;
-    let tally = How(1, None).run(py, |run| Tally::of(evidence, median, run))?;
-    Ok(bytemuck::cast_slice(&[tally]).to_vec().into_pyarray(py))
-}
-
-#[pyfunction]
-pub fn noise_scores<'py>(
-    py: Python<'py>,
-    evidence: PyReadonlyArray2<u32>,
-    median: f64,
-    tally: PyReadonlyArray1<i64>,
-    dim: usize,
-) -> PyResult<Vector<'py, f64>> {
-    let Ok([tally]) = bytemuck::try_cast_slice(tally.as_slice()?) else {
-        return Err(PyValueError::new_err("this is no tally"));
-    };
-    let figures = Figures::of(tally, median, dim.max(1));
-    let scores = evidence_of(&evidence)?.iter().map(|point| score(point, &figures));
-    Ok(scores.collect::<Vec<_>>().into_pyarray(py))
 }

@@ -15,13 +15,13 @@ use std::sync::{LazyLock, Mutex};
 
 use ndarray::{Array, Dimension};
 use numpy::{IntoPyArray, PyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2};
-use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyValueError};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyMemoryError, PyOSError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::base::error::{Error, Result};
 use crate::base::run::{Progress, Run, lock};
 use crate::base::vectors::Vectors;
-use crate::measure::Keep;
+use crate::noise::Keep;
 use crate::search::{Edges, Neighbors};
 
 type Matrix<'py> = PyReadonlyArray2<'py, f64>;
@@ -33,6 +33,7 @@ impl From<Error> for PyErr {
         match error {
             Error::Invalid(message) => PyValueError::new_err(message),
             Error::TooLarge(message) => PyMemoryError::new_err(message),
+            Error::Storage(message) => PyOSError::new_err(message),
             Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         }
     }
@@ -113,7 +114,8 @@ fn edge_arrays(py: Python<'_>, edges: Edges) -> (Table<'_, i64>, Vector<'_, f64>
 
 #[pymodule]
 mod _core {
-    use super::*;
+    use super::{LazyLock, PyArray1, PyArrayMethods, VECTORS, laz};
+    use pyo3::prelude::*;
 
     #[pymodule_export]
     use super::{
@@ -122,16 +124,12 @@ mod _core {
         cover::tree::{Cloud, EdgeStream, Tree},
         laz::LazCodec,
         measures::{
-            Novelty, check_size, dtm_of_others, fixed_threshold, keep_count, local_geometry,
-            local_moments, noise_evidence, noise_radii, noise_reach, noise_scores, noise_tally,
-            outliers, usable_q,
+            Novelty, check_choice, check_size, dtm_of_others, keep_count, local_geometry,
+            local_moments, outliers,
         },
-        models::fits::{FitPart, cost_curve, fit, fit_in_parts},
+        models::fits::{cost_curve, fit},
         models::model::Model,
-        parts::{
-            bounds, cut_keeps, cut_tally, find_cut, free_memory, halo_answers, halo_questions,
-            partition, share_out,
-        },
+        parts::{Kept, Table, Workers, answer, bytes_per_point, free_memory},
         searches::Index,
         topology::{
             check_flag_complex, clusters, dtm_filtration, landmarks, level_within,

@@ -1,168 +1,242 @@
-//! The steps that the parts of a divided cloud take. What travels between them is plain arrays.
+//! A cloud in parts: its tables, its workers, and what they can be asked.
 
-use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
 
-use ndarray::{Array2, ArrayView2};
-use numpy::{IntoPyArray, PyReadonlyArray1, PyReadonlyArray2};
+use numpy::{IntoPyArray, PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
+use pyo3::types::{PyBytes, PyList};
 
-use super::{How, Matrix, Table, Vector, index_list};
-use crate::base::points::matrix;
-use crate::parts::{
-    Bin, Border, Bounds, Cut, Narrowed, Partition, Question, Reach, Referrals, Selection, Split,
-    Window,
-};
+use super::measures::{Choice, reason_codes};
+use super::models::fits::Settings;
+use super::models::model::Model;
+use super::{Amount, How, Matrix, Vector, to_keep};
+use crate::base::error::{Error, Result};
+use crate::base::run::{Run, lock};
+use crate::measure::Cut;
+use crate::noise::Outliers;
+use crate::parts::{self, Answer, Cloud, Room, Task};
 
-type SplitFields = (usize, f64, usize);
-type Sides = Vec<[f64; 2]>;
-type Keys = (u128, u128);
-/// For each part, one question a row: the centre, then the radius and the hops.
-type QuestionTables<'py> = BTreeMap<usize, Table<'py, f64>>;
+#[pyclass(frozen, from_py_object, module = "nearmass._core")]
+#[derive(Clone)]
+pub struct Table(Arc<parts::Table>);
 
-#[pyfunction]
-pub fn partition(
-    sample: Matrix,
-    weights: PyReadonlyArray1<f64>,
-    parts: usize,
-) -> PyResult<Vec<SplitFields>> {
-    let partition = Partition::from_sample(sample.as_array(), weights.as_slice()?, parts)?;
-    Ok(partition.splits().iter().map(|one| (one.axis, one.value, one.parts_below)).collect())
-}
+#[pymethods]
+impl Table {
+    /// From what `__getnewargs__` gave.
+    #[new]
+    fn new(py: Python, stored: &[u8]) -> PyResult<Self> {
+        Ok(Self(Arc::new(py.detach(|| parts::Table::read(stored))?)))
+    }
 
-#[pyfunction]
-pub fn share_out<'py>(
-    py: Python<'py>,
-    splits: Vec<SplitFields>,
-    chunk: Matrix,
-    first_row: usize,
-    must_be_finite: bool,
-) -> PyResult<Vec<(Table<'py, f64>, Vector<'py, i64>)>> {
-    let to_split = |(axis, value, parts_below)| Split { axis, value, parts_below };
-    let partition = Partition::from_splits(splits.into_iter().map(to_split).collect())?;
-    let chunk = chunk.as_array();
-    let shares = py.detach(|| partition.share_out(chunk, first_row, must_be_finite))?.into_iter();
-    Ok(shares.map(|share| (share.points.into_pyarray(py), index_list(py, share.rows))).collect())
-}
+    fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyBytes>,)> {
+        Ok((PyBytes::new_with_writer(py, self.0.size(), |writer| Ok(self.0.write(writer)?))?,))
+    }
 
-#[pyfunction]
-pub fn bounds(py: Python, points: Matrix) -> Sides {
-    let points = points.as_array();
-    py.detach(|| Bounds::of(points).0)
-}
+    fn __sizeof__(&self) -> usize {
+        self.0.size()
+    }
 
-#[pyfunction]
-pub fn halo_questions<'py>(
-    py: Python<'py>,
-    points: Matrix,
-    number: usize,
-    boxes: Vec<Sides>,
-    reach: (u8, usize),
-    how: How,
-) -> PyResult<QuestionTables<'py>> {
-    let (points, boxes, reach) = (points.as_array(), to_boxes(boxes), to_reach(reach));
-    let referrals =
-        how.run(py, |run| Border::new(points, number, &boxes, reach, run)?.questions(run))?;
-    Ok(question_tables(py, referrals))
-}
+    #[staticmethod]
+    fn of_chunk(py: Python, points: Matrix, how: How) -> PyResult<Self> {
+        let points = points.as_array();
+        Ok(Self(Arc::new(how.run(py, |run| parts::Table::of_chunk(points, run))?)))
+    }
 
-/// For the questions of each asker, the rows of its halo and the referrals.
-#[pyfunction]
-pub fn halo_answers<'py>(
-    py: Python<'py>,
-    points: Matrix,
-    number: usize,
-    boxes: Vec<Sides>,
-    reach: (u8, usize),
-    asked: Vec<(usize, Matrix)>,
-    how: How,
-) -> PyResult<Vec<(Vector<'py, i64>, QuestionTables<'py>)>> {
-    let (points, boxes, reach) = (points.as_array(), to_boxes(boxes), to_reach(reach));
-    let asked: Vec<_> = asked.iter().map(|(asker, table)| (*asker, table.as_array())).collect();
-    let answers: Vec<_> = how.run(py, |run| {
-        let border = Border::new(points, number, &boxes, reach, run)?;
-        asked.iter().map(|&(asker, table)| border.answer(asker, &questions(table), run)).collect()
-    })?;
-    let answers = answers.into_iter();
-    Ok(answers.map(|one| (index_list(py, one.rows), question_tables(py, one.referrals))).collect())
-}
+    /// Values of the caller's own, padded with zeros.
+    #[staticmethod]
+    fn of_bytes(bytes: PyReadonlyArray1<u8>) -> PyResult<Self> {
+        Ok(Self(Arc::new(parts::Table::of_words(bytemuck::pod_collect_to_vec(bytes.as_slice()?)))))
+    }
 
-/// One bin a row: its count, then the two halves of its first key and of its last.
-#[pyfunction]
-pub fn cut_tally<'py>(
-    py: Python<'py>,
-    values: PyReadonlyArray1<f64>,
-    rows: PyReadonlyArray1<i64>,
-    window: Keys,
-) -> PyResult<Table<'py, u64>> {
-    let pairs = with_rows(values.as_slice()?, rows.as_slice()?);
-    let bins = py.detach(|| Window { first: window.0, last: window.1 }.tally(pairs));
-    let cells = bins.into_iter().flat_map(|Bin { count, keys: Window { first, last } }| {
-        [count, (first >> 64) as u64, first as u64, (last >> 64) as u64, last as u64]
-    });
-    Ok(matrix(cells.collect(), 5).into_pyarray(py))
-}
+    fn to_bytes<'py>(&self, py: Python<'py>) -> Vector<'py, u8> {
+        PyArray1::from_slice(py, self.0.values())
+    }
 
-/// The cut after the `count` lowest values. `tally(window)` joins all parts' `cut_tally`.
-#[pyfunction]
-pub fn find_cut(count: u64, tally: &Bound<PyAny>) -> PyResult<(f64, u64)> {
-    let key = |high: u64, low: u64| u128::from(high) << 64 | u128::from(low);
-    let mut selection = Selection::lowest(count);
-    loop {
-        let window = (selection.window.first, selection.window.last);
-        let table: PyReadonlyArray2<u64> = tally.call1((window,))?.extract()?;
-        let bins = table.as_slice()?.as_chunks::<5>().0.iter().map(|cells| Bin {
-            count: cells[0],
-            keys: Window { first: key(cells[1], cells[2]), last: key(cells[3], cells[4]) },
-        });
-        match selection.narrow(bins)? {
-            Narrowed::Open(narrower) => selection = narrower,
-            Narrowed::Found(cut) => return Ok((cut.value, cut.last_row)),
-        }
+    /// The score and the reason of each row, where the table and the cut are from `outliers`.
+    fn marks<'py>(&self, py: Python<'py>, cut: ChunkCut) -> (Vector<'py, f64>, Vector<'py, u8>) {
+        let (columns, value, last_row) = cut;
+        let marks = py.detach(|| Outliers::of(&self.0, columns, Cut { value, last_row }));
+        (marks.scores.into_pyarray(py), reason_codes(py, marks.reasons))
     }
 }
 
+/// The columns of a chunk's scores, and its cut.
+type ChunkCut = (usize, f64, u64);
+
+/// A table that this machine keeps. For other workers, Python has handles of its own.
+#[pyclass(frozen, module = "nearmass._core")]
+pub struct Kept(parts::Kept);
+
+fn to_kept(handle: Bound<PyAny>) -> parts::Kept {
+    match handle.cast_into::<Kept>() {
+        Ok(own) => own.get().0.clone(),
+        Err(other) => Arc::new(other.into_inner().unbind()),
+    }
+}
+
+fn to_handles(py: Python, tables: &[parts::Kept]) -> PyResult<Vec<Py<PyAny>>> {
+    let handle = |table: &parts::Kept| match table.downcast_ref::<Py<PyAny>>() {
+        Some(handle) => Ok(handle.clone_ref(py)),
+        None => Ok(Py::new(py, Kept(table.clone()))?.into_any()),
+    };
+    tables.iter().map(handle).collect()
+}
+
+/// Workers that a Python object reaches, by its methods `keep`, `fetch` and `answer`.
+struct Remote {
+    carrier: Py<PyAny>,
+    raised: Mutex<Option<PyErr>>,
+}
+
+impl Remote {
+    fn call<T>(&self, call: impl FnOnce(&Bound<PyAny>) -> PyResult<T>) -> Result<T> {
+        Python::attach(|py| call(self.carrier.bind(py))).map_err(|error| {
+            *lock(&self.raised) = Some(error);
+            Error::Cancelled
+        })
+    }
+}
+
+impl parts::Workers for Remote {
+    fn keep(&self, table: Arc<parts::Table>) -> Result<parts::Kept> {
+        self.call(|carrier| carrier.call_method1("keep", (Table(table),)).map(to_kept))
+    }
+
+    fn fetch(&self, table: &parts::Kept) -> Result<Arc<parts::Table>> {
+        self.call(|carrier| {
+            let handle = to_handles(carrier.py(), std::slice::from_ref(table))?.remove(0);
+            Ok(carrier.call_method1("fetch", (handle,))?.extract::<Table>()?.0)
+        })
+    }
+
+    fn answer(&self, stage: &'static str, tasks: Vec<Task>, _: &Run) -> Result<Vec<Answer>> {
+        self.call(|carrier| {
+            let pair = |task: Task| Ok((task.request, to_handles(carrier.py(), &task.tables)?));
+            let tasks = tasks.into_iter().map(pair).collect::<PyResult<Vec<_>>>()?;
+            let answers: Vec<Answer<Bound<PyAny>>> =
+                carrier.call_method1("answer", (stage, tasks))?.extract()?;
+            Ok(answers
+                .into_iter()
+                .map(|(reply, made)| (reply, made.into_iter().map(to_kept).collect()))
+                .collect())
+        })
+    }
+}
+
+/// Each method that takes `chunks` empties that list, so that they can go once they are divided.
+#[pyclass(frozen, module = "nearmass._core")]
+pub struct Workers {
+    /// Without chunks.
+    cloud: Cloud,
+    remote: Option<Arc<Remote>>,
+}
+
+#[pymethods]
+impl Workers {
+    #[staticmethod]
+    fn in_memory() -> Self {
+        Self { cloud: Cloud::in_memory(), remote: None }
+    }
+
+    /// The workers, and how many tasks they do at once.
+    #[staticmethod]
+    fn in_folder(py: Python, parent: PathBuf, memory: f64, how: How) -> PyResult<(Self, usize)> {
+        how.run(py, |run| {
+            let cloud = Cloud::in_folder(&parent, memory, run)?;
+            Ok((Self { cloud, remote: None }, Room::shared(memory, run).1))
+        })
+    }
+
+    #[staticmethod]
+    fn remote(carrier: Py<PyAny>, task_bytes: f64, part_size: usize) -> Self {
+        let remote = Arc::new(Remote { carrier, raised: Mutex::new(None) });
+        let cloud = Cloud::on(remote.clone(), Room { bytes: task_bytes, part_size }, Vec::new());
+        Self { cloud, remote: Some(remote) }
+    }
+
+    fn part_size(&self, dim: usize, q: usize) -> usize {
+        self.cloud.room.points(dim, q)
+    }
+
+    fn keep(&self, py: Python, table: Table) -> PyResult<Kept> {
+        Ok(Kept(py.detach(|| self.cloud.workers.keep(table.0))?))
+    }
+
+    fn fetch(&self, py: Python, table: &Kept) -> PyResult<Table> {
+        Ok(Table(py.detach(|| self.cloud.workers.fetch(&table.0))?))
+    }
+
+    fn dtm(&self, chunks: Bound<PyList>, q: usize, how: How) -> PyResult<Vec<Py<PyAny>>> {
+        to_handles(chunks.py(), &self.run(&chunks, how, |cloud, run| cloud.dtm(q, run))?.chunks)
+    }
+
+    /// Each chunk's scores and its cut, the threshold, and whether the viewpoint was used.
+    #[expect(clippy::type_complexity)]
+    fn outliers(
+        &self,
+        chunks: Bound<PyList>,
+        choice: Choice,
+        how: How,
+    ) -> PyResult<(Vec<Py<PyAny>>, Vec<ChunkCut>, f64, bool)> {
+        let marking = choice.marking()?;
+        let marks = self.run(&chunks, how, |cloud, run| marking.apply_in_parts(cloud, run))?;
+        let cuts = marks.cuts.iter().map(|cut| (marks.values.columns, cut.value, cut.last_row));
+        let scores = to_handles(chunks.py(), &marks.values.chunks)?;
+        Ok((scores, cuts.collect(), marks.threshold, marks.uses_viewpoint))
+    }
+
+    /// The model, and how many points it keeps.
+    fn fit(
+        &self,
+        chunks: Bound<PyList>,
+        settings: Settings,
+        keep: Option<Amount>,
+        may_be_missing: bool,
+        how: How,
+    ) -> PyResult<(Model, usize)> {
+        let (fit, kind) = settings.fit();
+        let fit = fit.keep(to_keep(keep));
+        let (model, kept) = self
+            .run(&chunks, how, |cloud, run| fit.model_in_parts(kind, cloud, may_be_missing, run))?;
+        Ok((Model::of(model)?, kept))
+    }
+
+    fn evaluate(&self, chunks: Bound<PyList>, model: &Model, how: How) -> PyResult<Vec<Py<PyAny>>> {
+        let values =
+            self.run(&chunks, how, |cloud, run| model.model().apply_in_parts(cloud, run))?;
+        to_handles(chunks.py(), &values.chunks)
+    }
+}
+
+impl Workers {
+    fn run<T: Send>(
+        &self,
+        chunks: &Bound<PyList>,
+        how: How,
+        job: impl FnOnce(Cloud, &Run) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let cloud = Cloud { chunks: chunks.iter().map(to_kept).collect(), ..self.cloud.clone() };
+        chunks.del_slice(0, chunks.len())?;
+        let outcome = how.run(chunks.py(), |run| job(cloud, run));
+        self.remote.as_ref().and_then(|remote| lock(&remote.raised).take()).map_or(outcome, Err)
+    }
+}
+
+/// A worker's side.
 #[pyfunction]
-pub fn cut_keeps<'py>(
-    py: Python<'py>,
-    values: PyReadonlyArray1<f64>,
-    rows: PyReadonlyArray1<i64>,
-    cut: (f64, u64),
-) -> PyResult<Vector<'py, bool>> {
-    let cut = Cut { value: cut.0, last_row: cut.1 };
-    let pairs = with_rows(values.as_slice()?, rows.as_slice()?);
-    Ok(pairs.map(|(value, row)| cut.keeps(value, row)).collect::<Vec<_>>().into_pyarray(py))
+pub fn answer(py: Python, request: &[u8], tables: Vec<Table>, how: How) -> PyResult<Answer<Table>> {
+    let tables = tables.into_iter().map(|table| table.0).collect();
+    let (reply, made) = how.run(py, |run| crate::answer(request, tables, run))?;
+    Ok((reply, made.into_iter().map(Table).collect()))
+}
+
+#[pyfunction]
+pub fn bytes_per_point(dim: usize, q: usize) -> f64 {
+    Room::bytes_per_point(dim, q)
 }
 
 #[pyfunction]
 pub fn free_memory() -> u64 {
     crate::base::memory::free_memory()
-}
-
-fn with_rows(values: &[f64], rows: &[i64]) -> impl Iterator<Item = (f64, u64)> {
-    values.iter().zip(rows).map(|(&value, &row)| (value, row as u64))
-}
-
-fn to_boxes(boxes: Vec<Sides>) -> Vec<Bounds> {
-    boxes.into_iter().map(Bounds).collect()
-}
-
-fn to_reach((hops, count): (u8, usize)) -> Reach {
-    Reach { hops, count }
-}
-
-fn questions(table: ArrayView2<f64>) -> Vec<Question> {
-    let question = |mut center: Vec<f64>| {
-        let (hops, radius) = (center.pop()?, center.pop()?);
-        Some(Question { center, radius, hops: hops as u8 })
-    };
-    table.outer_iter().filter_map(|row| question(row.to_vec())).collect()
-}
-
-fn question_tables(py: Python<'_>, referrals: Referrals) -> QuestionTables<'_> {
-    let table = |questions: Vec<Question>| -> Array2<f64> {
-        let columns = questions[0].center.len() + 2;
-        let row = |one: Question| one.center.into_iter().chain([one.radius, one.hops.into()]);
-        matrix(questions.into_iter().flat_map(row).collect(), columns)
-    };
-    referrals.into_iter().map(|(part, asked)| (part, table(asked).into_pyarray(py))).collect()
 }

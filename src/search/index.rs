@@ -119,6 +119,18 @@ impl Index {
         Self::build(points.borrowed(), method, run)
     }
 
+    /// The index that [`Self::of`] gave, from its tree.
+    pub(crate) fn of_tree(tree: Arc<Tree>) -> Self {
+        let (len, dim, tree) = (tree.len(), tree.dim(), Some(tree));
+        let (method, metric, scan, trial) = Default::default();
+        Self { method, metric, len, dim, periods: None, tree, scan, trial, planes: None }
+    }
+
+    /// The same tree, whose points this metric has mapped.
+    pub(crate) fn measuring(&self, metric: Metric) -> Self {
+        Self { metric, ..Self::of_tree(self.tree.clone().expect("the index has a tree")) }
+    }
+
     /// Indexes points that [`Metric::map`] gave.
     pub(crate) fn of_mapped(
         points: Points<impl Coordinate>,

@@ -15,7 +15,7 @@ use crate::base::run::Run;
 const LARGEST_LATITUDE: f64 = FRAC_PI_2 as f32 as f64;
 
 /// How the distance between two rows is measured.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub enum Metric {
     /// The length of the straight line.

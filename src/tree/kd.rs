@@ -47,7 +47,7 @@ impl Tree {
         if len <= LANES {
             return Self::from_leaves(points, vec![rows_of(0)], &[1]);
         }
-        let mut tree = Self::zeroed(points, zeroed(len.div_ceil(LANES))?)?;
+        let mut tree = Self::zeroed(len, dim, zeroed(len.div_ceil(LANES))?)?;
         let stage = run.stage("indexing", tree.ids.len());
 
         let step = (VALUES_PER_TASK / LANES / dim).max(1);

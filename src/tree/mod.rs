@@ -15,7 +15,7 @@ pub(crate) mod wide;
 
 use std::ops::Range;
 
-use bytemuck::Zeroable;
+use bytemuck::{Pod, Zeroable, cast_slice, cast_slice_mut};
 
 use crate::base::error::Result;
 use crate::base::memory::{Blocks, Scatter, zeroed};
@@ -26,7 +26,8 @@ use crate::kernel::{Block, FAR, Ids, LANES, NONE};
 /// `[low, high]` along one axis.
 pub(crate) type Side = [f64; 2];
 
-#[derive(Debug, Clone, Copy, Default, Zeroable)]
+#[derive(Debug, Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Node {
     first_leaf: u32,
     leaves: u32,
@@ -62,11 +63,11 @@ impl Tree {
         len.div_ceil(LANES) as f64 * leaf as f64
     }
 
-    fn zeroed(points: &Points<impl Coordinate>, ids: Vec<Ids>) -> Result<Self> {
-        let leaves = ids.len();
-        let (dim, nodes) = (points.dim(), 2 * leaves - 1);
+    /// A tree with these leaves, whose other arrays are yet to be filled.
+    pub fn zeroed(len: usize, dim: usize, ids: Vec<Ids>) -> Result<Self> {
+        let (leaves, nodes) = (ids.len(), 2 * ids.len() - 1);
         Ok(Self {
-            len: points.len(),
+            len,
             dim,
             coords: Blocks::zeroed(leaves * dim)?,
             ids,
@@ -81,7 +82,7 @@ impl Tree {
         leaves: Vec<Ids>,
         sizes: &[u32],
     ) -> Result<Self> {
-        let mut tree = Self::zeroed(points, leaves)?;
+        let mut tree = Self::zeroed(points.len(), points.dim(), leaves)?;
         let dim = tree.dim;
         for (coords, ids) in tree.coords.chunks_mut(dim).zip(&tree.ids) {
             fill_leaf(points, ids, coords);
@@ -120,6 +121,17 @@ impl Tree {
                 Node { first_leaf, leaves, right: right as u32, axis: across as u32 };
         }
         Ok(tree)
+    }
+
+    /// All that the tree holds, to be stored.
+    pub fn arrays(&self) -> [&[u8]; 4] {
+        let Self { coords, ids, nodes, boxes, .. } = self;
+        [cast_slice(coords), cast_slice(ids), cast_slice(nodes), cast_slice(boxes)]
+    }
+
+    pub fn arrays_mut(&mut self) -> [&mut [u8]; 4] {
+        let Self { coords, ids, nodes, boxes, .. } = self;
+        [cast_slice_mut(coords), cast_slice_mut(ids), cast_slice_mut(nodes), cast_slice_mut(boxes)]
     }
 
     pub fn len(&self) -> usize {

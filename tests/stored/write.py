@@ -1,4 +1,4 @@
-"""Stores models, indexes, trees and detectors with the installed release, and the answers that it gave.
+"""Stores objects of the main kinds with the installed release, and the answers that it gave.
 
 Run it once with each release: python tests/stored/write.py
 """

@@ -9,8 +9,8 @@ from .._core import VERSION
 from ..jobs._placing import as_bytes
 
 _INPUTS = (
-    "LAS, LAZ, E57, PLY, PCD, text (CSV, TSV, XYZ, TXT, PTS, ASC), NPY, Parquet or OFF; "
-    "several files are one cloud"
+    "LAS, LAZ, E57, PLY, PCD, text (CSV, TSV, XYZ, TXT, PTS, ASC), NPY, Parquet, OFF or "
+    "raw sweeps (BIN); several files are one cloud"
 )
 _OUTPUT = "a file, or a folder for several inputs"
 _KEEP = "the points that are signal: a count, a share such as 0.98, or auto (auto)"
@@ -80,11 +80,20 @@ def _add_denoise_options(parser: argparse.ArgumentParser) -> None:
         "a file that states no coordinate system",
     )
     add(
+        "--viewpoint",
+        type=float,
+        nargs=3,
+        metavar=("X", "Y", "Z"),
+        help="the place from which one scan was taken, to mark snow, fog and veils too "
+        "(that of a .bin sweep or an organised PCD file)",
+    )
+    add("--each", action="store_true", help="take every input as a cloud of its own")
+    add(
         "--drop",
         action="store_true",
         help="delete the points instead of marking them; withheld points and classes 7 and 18 stay",
     )
-    add("--scores", action="store_true", help="add each point's score as outlier_score")
+    add("--scores", action="store_true", help="add the columns outlier_score and outlier_reason")
     add(
         "--ignore-class",
         type=_classes,
@@ -95,7 +104,12 @@ def _add_denoise_options(parser: argparse.ArgumentParser) -> None:
         help="more LAS classes to leave unchanged and out of all neighbourhoods",
     )
     add("--noise-class", type=int, choices=(7, 18), default=7, help="the LAS class of noise (7)")
-    add("--plot", metavar="PNG", type=Path, help="also draw where the marks are")
+    add(
+        "--plot",
+        metavar="FILE",
+        type=Path,
+        help="also draw where the marks are: as .png, or as .html to turn and zoom",
+    )
 
 
 def _add_fit_options(parser: argparse.ArgumentParser) -> None:

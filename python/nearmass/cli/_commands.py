@@ -21,6 +21,8 @@ def denoise(options: Namespace) -> Summary:
         keep=options.keep,
         threshold=options.threshold,
         score=options.score,
+        viewpoint=options.viewpoint,
+        each=options.each,
         drop=options.drop,
         scores=options.scores,
         ignore_classes=options.ignore_class,

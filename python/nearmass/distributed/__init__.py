@@ -2,15 +2,16 @@
 
 Each function takes an (n, d) Dask array in any chunking and any order of rows, and gives the
 result of one machine. The points are cut into parts that are compact in space. That and the
-search are done at once, on the current scheduler, and a chunk may be computed twice.
+search are done at once, on the current scheduler.
 """
 
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .. import _core
-from .._convert import Keep, Size, as_count, as_points, as_size
+from .._convert import Bools, Floats, Keep, Size, as_count, as_points
 from .._extras import needs
 from .._outliers import choice
 from ..shape._models import Model
@@ -19,11 +20,9 @@ with needs("distributed"):
     import dask.array as da
     import distributed as _  # noqa: F401
 
-from ._arrays import divided, like_rows_of, whole_rows
+from ._arrays import like_rows_of, on_workers, whole_rows
 from ._fit import kpdtm, kplm
-from ._parts import by_chunk
-from ._scores import chunk_marks, dtm_values, scored
-from ._work import task
+from ._workers import task
 
 __all__ = ["dtm", "evaluate", "kpdtm", "kplm", "outliers"]
 
@@ -56,9 +55,9 @@ def dtm(
         With the chunks of the rows of X.
     """
     q = as_count("q", q)
-    with divided(X, n_jobs, progress, part_size, q=q) as (parts, work):
-        values = by_chunk(dtm_values(parts, q, work), parts, work)
-    return like_rows_of(X, values, parts, np.float64)
+    with on_workers(X, n_jobs, progress, part_size, q) as (workers, chunks, lengths):
+        values = workers.core.dtm(chunks, q, workers.how())
+    return like_rows_of(X, [task(_floats, table) for table in values], lengths, np.float64)
 
 
 def outliers(
@@ -68,6 +67,7 @@ def outliers(
     keep: Keep = "auto",
     threshold: float | None = None,
     score: str = "local",
+    viewpoint: ArrayLike | None = None,
     part_size: int | None = None,
     n_jobs: int | None = 1,
     progress: bool = False,
@@ -77,7 +77,7 @@ def outliers(
     Parameters
     ----------
     X : Dask array of shape (n, d)
-    q, keep, threshold, score
+    q, keep, threshold, score, viewpoint
         As in `nearmass.outliers`.
     part_size, n_jobs, progress
         As in `dtm`.
@@ -87,13 +87,12 @@ def outliers(
     Dask array of shape (n,)
         True for each outlier, and for each row that is not finite.
     """
-    planned = as_size("q", q) or _core.DEFAULT_Q
-    _core.fixed_threshold(choice(keep, threshold, score))  # Checks them before the work.
-    with divided(X, n_jobs, progress, part_size, must_be_finite=False, q=planned) as (parts, work):
-        values, cut = scored(parts, q, keep, threshold, score, work)
-        chunks = zip(by_chunk(values, parts, work), parts.chunk_starts, strict=False)
-    marks = [task(chunk_marks, chunk, first_row, cut) for chunk, first_row in chunks]
-    return like_rows_of(X, marks, parts, np.bool_)
+    chosen = choice(q, keep, threshold, score, viewpoint=viewpoint)
+    planned = chosen["q"] or _core.DEFAULT_Q
+    with on_workers(X, n_jobs, progress, part_size, planned) as (workers, chunks, lengths):
+        scores, cuts, *_ = workers.core.outliers(chunks, chosen, workers.how())
+    marks = [task(_marks, *pair) for pair in zip(scores, cuts, strict=True)]
+    return like_rows_of(X, marks, lengths, np.bool_)
 
 
 def evaluate(model: Model, X: da.Array, *, n_jobs: int | None = 1) -> da.Array:
@@ -121,3 +120,11 @@ def evaluate(model: Model, X: da.Array, *, n_jobs: int | None = 1) -> da.Array:
 
 def _values(block: Any, model: Model, n_jobs: int | None) -> Any:
     return model(as_points("X", block), n_jobs=n_jobs)
+
+
+def _floats(table: _core.Table) -> Floats:
+    return table.to_bytes().view(np.float64)
+
+
+def _marks(scores: _core.Table, cut: tuple[int, float, int]) -> Bools:
+    return scores.marks(cut)[1] != 0

@@ -1,4 +1,4 @@
-"""Between Dask arrays and parts."""
+"""Between Dask arrays and the chunks of a cloud."""
 
 import math
 import operator
@@ -14,12 +14,11 @@ import numpy as np
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 
-from .._convert import Floats, as_count, as_points, how
-from .._core import DEFAULT_Q
+from .. import _core
+from .._convert import as_count, as_points, how
 from .._progress import Meter
-from ._cluster import part_sizes
-from ._parts import Parts, divide
-from ._work import Work, task
+from .._workers import Advance, Answer, Call, Kept
+from ._workers import DaskWorkers
 
 # Chunks are joined up to this many coordinates: a task for each tiny one would cost more than
 # the search.
@@ -36,37 +35,33 @@ def whole_rows(X: da.Array) -> da.Array:
 
 
 @contextmanager
-def divided(
-    X: da.Array,
-    n_jobs: int | None,
-    progress: bool,
-    part_size: int | None,
-    must_be_finite: bool = True,
-    q: int = DEFAULT_Q,
-) -> Iterator[tuple[Parts, Work]]:
-    """The parts of an array, and how to work on them. Without a `part_size`, q helps to set it."""
+def on_workers(
+    X: da.Array, n_jobs: int | None, progress: bool, part_size: int | None, q: int = _core.DEFAULT_Q
+) -> Iterator[tuple[DaskWorkers, list[Kept], list[int]]]:
+    """The workers, the array as chunks that they keep, and the rows of each chunk."""
     how(n_jobs)  # Checks it before the work.
     size = None if part_size is None else as_count("part_size", part_size)
     rows = whole_rows(X)
-    chunks = list(rows.to_delayed().ravel())
+    blocks = list(rows.to_delayed().ravel())
+    groups = [[block] for block in blocks]
+    if _has_known_rows(rows):
+        most_rows = min(_CHUNK_VALUES // max(rows.shape[1], 1), size or math.inf)
+        groups = _groups(blocks, rows.chunks[0], most_rows)
     with Meter(progress) as meter:
-        work = Work(n_jobs, part_sizes(q) if size is None else lambda *_: size, meter)
-        if _has_known_rows(rows):
-            most_rows = min(_CHUNK_VALUES // max(rows.shape[1], 1), size or math.inf)
-            groups = _groups(chunks, rows.chunks[0], most_rows)
-            # Joined chunks are kept, so that their many tasks are not done a second time.
-            joins = [task(_stacked, *group) for group in groups if len(group) > 1]
-            joined = work.keep("reading", joins)
-            chunks = [joined.pop(0) if len(group) > 1 else group[0] for group in groups]
-        parts = divide(chunks, work, must_be_finite)
-        chunks.clear()
-        yield parts, work
+        workers = DaskWorkers(n_jobs, meter)
+        read = workers.run("reading", [Call(_chunk, group) for group in groups])
+        lengths, chunks = [length for length, _ in read], [chunk for _, (chunk,) in read]
+        del read
+        workers.plan(sum(lengths), rows.shape[1], q, part_size=size)
+        yield workers, chunks, lengths
 
 
-def like_rows_of(X: da.Array, chunks: Sequence[Delayed], parts: Parts, dtype: type) -> da.Array:
-    """The results for the chunks that `divided` read, as one array with the chunks of X."""
-    sizes = X.chunks[0] if _has_known_rows(X) else tuple(parts.chunk_rows)
-    name, starts, slices = f"nearmass-{uuid.uuid4().hex}", parts.chunk_starts, {}
+def like_rows_of(
+    X: da.Array, chunks: Sequence[Delayed], lengths: Sequence[int], dtype: type
+) -> da.Array:
+    """The results for the chunks of `on_workers`, as one array with the chunks of X."""
+    sizes = X.chunks[0] if _has_known_rows(X) else tuple(lengths)
+    name, starts, slices = f"nearmass-{uuid.uuid4().hex}", [0, *accumulate(lengths)], {}
     # Each chunk of X lies within one of those, so a slice serves, at half the cost of `rechunk`.
     for number, (start, stop) in enumerate(pairwise([0, *accumulate(sizes)])):
         holder = bisect_right(starts, start, hi=len(chunks)) - 1
@@ -93,5 +88,6 @@ def _groups(chunks: list[Delayed], sizes: Sequence[int], most_rows: float) -> li
     return groups
 
 
-def _stacked(*chunks: Any) -> Floats:
-    return np.concatenate([as_points("X", chunk) for chunk in chunks])
+def _chunk(blocks: Sequence[Any], _: Advance) -> Answer[_core.Table]:
+    points = np.concatenate([as_points("X", block) for block in blocks])
+    return len(points), [_core.Table.of_chunk(points, how(1))]

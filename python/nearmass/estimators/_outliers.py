@@ -25,7 +25,7 @@ class DTMOutlierDetector(OutlierMixin, Estimator):  # type: ignore[misc]
     contamination : float or "auto"
         A share marks that much of the training points, and of new ones like them, by their
         distance to measure. `"auto"` uses the rule of `nearmass.outliers`: `fit_predict` gives its
-        marks, and `predict` judges each point alone, so that new points form no islands.
+        marks, and `predict` judges each new point by the training points alone.
     metric : str
         As for `nearmass.NeighborIndex`.
     n_jobs : int, optional

@@ -36,12 +36,13 @@ NPY = Format("NPY", (".npy",), "_npy.NpySource", "_npy.create")
 PARQUET = Format(
     "Parquet", (".parquet",), "_parquet.source.ParquetSource", "_parquet.create.create"
 )
+SWEEP = Format("raw sweep", (".bin",), "_sweep.SweepSource", "_sweep.create")
 OFF = Format("OFF", (".off",), "_off.OffSource")
 E57 = Format("E57", (".e57",), "_e57.E57Source")
 
 FORMATS = {
     suffix: kind
-    for kind in (LAS, PLY, PCD, TEXT, NPY, PARQUET, OFF, E57)
+    for kind in (LAS, PLY, PCD, TEXT, NPY, PARQUET, SWEEP, OFF, E57)
     for suffix in kind.suffixes
 }
 

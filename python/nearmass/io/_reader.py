@@ -57,6 +57,8 @@ class Reader(ABC):
     """The most threads that reading and writing use."""
     system = System()
     """The coordinate system that the file states."""
+    viewpoint: tuple[float, ...] | None = None
+    """The place from which the file says that its points were taken."""
     has_classes = False
     """Whether its chunks have `classes` and `withheld`."""
     has_faces = False

@@ -1,7 +1,7 @@
 """What the commands do, as functions: files in, files out, and a summary.
 
 Several inputs are one cloud, whether they are tiles or overlap. A cloud that does not fit in
-`memory` is cut into parts, on Dask, with the same result. All outputs appear together at the end,
+`memory` is cut into parts, with the same result. All outputs appear together at the end,
 so a job that fails or is stopped changes no file.
 
 Every job takes these keywords.

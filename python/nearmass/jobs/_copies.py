@@ -1,15 +1,15 @@
 """Each input's output: where it goes, and how it is written."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .. import io
 from .._files import Draft, Outputs, PathLike
 from ..io._formats import FORMATS
+from ._results import Block, Results
 from ._survey import Survey
-from ._table import Block, Table
 
 
 @dataclass(frozen=True)
@@ -22,34 +22,40 @@ class Copy:
     """Of the source, in the whole cloud."""
     changes: Callable[[Copy, Block], io.Changes]
 
-    def write(self, table: Table, advance: Callable[[int], None] | None = None) -> None:
+    def write(self, results: Results, advance: Callable[[int], None] | None = None) -> None:
         def changes(start: int, stop: int) -> io.Changes:
-            return self.changes(self, table.rows(self.first_row + start, self.first_row + stop))
+            return self.changes(self, results.rows(self.first_row + start, self.first_row + stop))
 
         with self.draft.open() as file:
             self.source.copy_to(file, self.draft.path, changes, progress=advance)
 
 
 def plan_copies(
-    survey: Survey,
+    surveys: Sequence[Survey],
     output: PathLike,
     outputs: Outputs,
     changes: Callable[[Copy, Block], io.Changes],
     drops_rows: bool = False,
-) -> list[Copy]:
-    """Checks all that can be known before the work."""
-    copies = []
-    targets = _targets(survey, output, outputs)
-    for source, target, first_row in zip(survey.sources, targets, survey.starts, strict=False):
+) -> list[list[Copy]]:
+    """Those of each survey. Checks all that can be known before the work."""
+    sources = [source for survey in surveys for source in survey.sources]
+    drafts = {}
+    for source, target in zip(sources, _targets(sources, output, outputs), strict=True):
         source.check_target(target, drops_rows)
-        copies.append(Copy(source, outputs.draft(target), first_row, changes))
-    return copies
+        drafts[source] = outputs.draft(target)
+    return [
+        [
+            Copy(one, drafts[one], row, changes)
+            for one, row in zip(s.sources, s.starts, strict=False)
+        ]
+        for s in surveys
+    ]
 
 
-def _targets(survey: Survey, output: PathLike, outputs: Outputs) -> list[Path]:
+def _targets(sources: Sequence[io.Source], output: PathLike, outputs: Outputs) -> list[Path]:
     path = Path(output)
     names_folder = path.is_dir() or os.fspath(output).endswith(("/", "\\"))
-    if len(survey.sources) == 1 and not names_folder:
+    if len(sources) == 1 and not names_folder:
         return [path]
     if path.exists() and not path.is_dir():
         raise NotADirectoryError(
@@ -60,11 +66,11 @@ def _targets(survey: Survey, output: PathLike, outputs: Outputs) -> list[Path]:
             f"several inputs are not merged into {path}: name a folder, and each gets its own file"
         )
     by_name: dict[str, io.Source] = {}
-    for source in survey.sources:
+    for source in sources:
         # Some file systems take no notice of letter case.
         if (other := by_name.setdefault(source.output_name.casefold(), source)) is not source:
             raise ValueError(
                 f"{other.path} and {source.path} have the same name, so their outputs would collide"
             )
     outputs.make_folder(path)
-    return [path / source.output_name for source in survey.sources]
+    return [path / source.output_name for source in sources]

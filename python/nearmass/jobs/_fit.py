@@ -3,15 +3,20 @@
 import os
 from pathlib import Path
 
+import numpy as np
+
 from .._convert import Keep, Seed, Size, as_flag, as_keep
 from .._core import DEFAULT_Q
 from .._extras import needs
 from .._files import Draft, Outputs, PathLike
 from ..shape import _model_file
+from ..shape._fit import settings
+from ..shape._models import Balls, Ellipsoids
 from . import _pictures
 from ._placing import Memory, Placing
+from ._reading import Reading, State
 from ._summary import Summary, summary_of
-from ._survey import Columns, Inputs, Reading, Survey
+from ._survey import Columns, Inputs, Survey, open_all
 from ._units import IN_METRES, has_mixed_units
 
 # Under one of these extensions a model would pass for points or for a mesh.
@@ -67,28 +72,40 @@ def fit(
     Returns
     -------
     dict
-        As `denoise` does, with `pieces`, `q`, `cost`, `passes` and `converged`, but no classes.
+        As `denoise` does, with `pieces`, `q`, `cost`, `passes` and `converged`, but no classes
+        or reasons.
     """
-    as_keep(keep)
+    kind = "kplm" if as_flag("ellipsoids", ellipsoids) else "kpdtm"
+    chosen, amount = settings(kind, k, q, max_iter, 1, "auto", random_state), as_keep(keep)
     if as_flag("topology", topology):
         with needs("gudhi"):
             import gudhi  # noqa: F401
     placing = Placing(memory, scheduler, n_jobs, progress)
-    survey = Survey(inputs, columns, n_jobs)
+    survey = Survey(open_all(inputs, columns, n_jobs))
     survey.check_keep(keep)
     reading = Reading(in_metres=has_mixed_units(survey))
-    options = {"k": k, "q": q, "keep": keep, "max_iter": max_iter, "random_state": random_state}
 
     with Outputs(overwrite) as outputs:
         model_file = _model_draft(output, outputs, survey)
         mesh_file = None if mesh is None else _mesh_draft(mesh, outputs, survey)
         picture = None if plot is None else _pictures.draft(plot, outputs, survey)
         with placing.cloud(survey, reading, DEFAULT_Q) as cloud:
-            model, labels, counts = cloud.fit(as_flag("ellipsoids", ellipsoids), **options)
+            fitted, kept = cloud.workers.core.fit(
+                cloud.chunks, chosen, amount, True, cloud.workers.how()
+            )
+            model = (Ellipsoids if ellipsoids else Balls)(fitted)
+            results, counts = cloud.unjudged()
+            counts["state", State.KEPT], counts["state", State.MARKED] = kept, cloud.points - kept
+            arrays = _model_file.to_arrays(fitted)
+            if len(model.labels):
+                arrays["labels"] = np.full(survey.count, -1)
+                arrays["labels"][results.rows(0, survey.count)["state"] == State.KEPT] = (
+                    model.labels
+                )
             if picture is not None:
-                _pictures.shape(picture, *cloud.sample(model), model)
+                points = _pictures.sample(survey, results, reading.in_metres, placing.meter)
+                _pictures.shape(picture, points, kept / cloud.points, model)
 
-        arrays = _model_file.to_arrays(model._model) | {"labels": labels}
         arrays |= {IN_METRES: True} if reading.in_metres else {}
         with model_file.naming_errors():
             _model_file.save(arrays, model_file.temporary, overwrite=True)
@@ -106,7 +123,6 @@ def fit(
         if topology:
             diagram = model.persistence(n_jobs=n_jobs, progress=progress)
             summary["betti_numbers"] = list(diagram.betti_numbers())
-    summary.pop("marked_by_class", None)
     return summary | {"output": os.fspath(output)}
 
 

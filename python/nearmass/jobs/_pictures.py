@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .. import datasets
-from .._convert import Floats, Ints
+from .._convert import Bytes, Floats
 from .._extras import needs
 from .._files import Draft, Outputs, PathLike
 from .._measure import dtm
@@ -16,18 +17,25 @@ from .._outliers import outliers
 from .._progress import Meter
 from ..shape._fit import kpdtm, kplm
 from ..shape._models import Balls, Ellipsoids
+from ._reading import State
+from ._results import Results
 from ._summary import Summary
-from ._survey import State, Survey
-from ._table import Table
+from ._survey import Survey
+
+# The most points that are drawn beside a model.
+_SAMPLE = 150_000
 
 
-def draft(path: PathLike, outputs: Outputs, survey: Survey | None = None) -> Draft:
-    """Fails before the work where the picture could not be saved after it."""
+def draft(path: PathLike, outputs: Outputs, survey: Survey | None = None, *more: str) -> Draft:
+    """Fails before the work if the picture could not be saved after it, or as `more` suffixes."""
     if survey is not None:
         survey.check_spared(path, "picture")
-    formats = _figure(1, 1).canvas.get_supported_filetypes()
+    formats = [*_figure(1, 1).canvas.get_supported_filetypes(), *(one[1:] for one in more)]
     if Path(path).suffix[1:].lower() not in formats:
         raise ValueError(f"{path} is no picture format: use one of {', '.join(formats)}")
+    if Path(path).suffix.lower() == ".html":
+        with needs("plot"):
+            import plotly  # noqa: F401
     return outputs.draft(path)
 
 
@@ -74,30 +82,47 @@ def _demo(picture: Draft, n_jobs: int | None) -> Summary:
     }
 
 
-def marks(picture: Draft, survey: Survey, table: Table, meter: Meter) -> None:
+def marks(picture: Draft, survey: Survey, results: Results, meter: Meter) -> None:
     """Reads the points twice more, a chunk at a time."""
-    from ..plot._survey import survey_figure
-
-    def chunks() -> Iterator[tuple[Floats, Floats]]:
-        for first_row, points in survey.chunks(meter.advance):
-            state = table.rows(first_row, first_row + len(points))["state"]
-            yield (
-                points.compress(state == np.uint8(State.KEPT), axis=0),
-                points.compress(state == np.uint8(State.MARKED), axis=0),
-            )
-
     with meter:
         meter.start("drawing", 2 * survey.count)
-        _save(survey_figure(chunks, survey.first.columns), picture)
+        chunks, names = partial(_points, survey, results, meter), survey.first.columns
+        if picture.path.suffix.lower() == ".html":
+            from ..plot._page import survey_page
+
+            with picture.open() as file:
+                file.write(survey_page(chunks, names).encode(errors="replace"))
+        else:
+            from ..plot._survey import survey_figure
+
+            _save(survey_figure(chunks, names), picture)
 
 
-def shape(picture: Draft, points: Floats, labels: Ints, model: Balls | Ellipsoids) -> None:
+def sample(survey: Survey, results: Results, in_metres: bool, meter: Meter) -> Floats:
+    """Some of the points that took part."""
+    with meter:
+        meter.start("drawing", survey.count)
+        step = 1 + survey.count // _SAMPLE
+        points = np.concatenate([one[::step].copy() for one, _ in _points(survey, results, meter)])
+    return survey.first.in_metres(points) if in_metres else points
+
+
+def _points(survey: Survey, results: Results, meter: Meter) -> Iterator[tuple[Floats, Bytes]]:
+    """The points that took part, and the reason for each one's mark, or 0."""
+    for first_row, points in survey.chunks(meter.advance):
+        block = results.rows(first_row, first_row + len(points))
+        takes_part = block["state"] <= np.uint8(State.MARKED)
+        yield points.compress(takes_part, axis=0), block["outlier_reason"][takes_part]
+
+
+def shape(picture: Draft, points: Floats, share_kept: float, model: Balls | Ellipsoids) -> None:
     """The points beside the pieces; in 3-D both are coloured by height."""
     from .. import plot
 
     figure, is_3d = _figure(18, 8), points.shape[1] == 3
     left, right = figure.subplots(1, 2, subplot_kw={"projection": "3d" if is_3d else None})
-    kept = points[labels >= 0]
+    is_trimmed = model.predict(points) < 0
+    kept = points if is_trimmed.all() else points[~is_trimmed]
     level, color = _level(model, kept, 0.8), "tab:blue"
     if is_3d:
         plot.values(kept, kept[:, 2], label="z", ax=left)
@@ -108,8 +133,8 @@ def shape(picture: Draft, points: Floats, labels: Ints, model: Balls | Ellipsoid
         heights = model.sublevel(level)[0][:, 2]
         color = left.collections[-1].to_rgba(heights) if len(heights) else color
     else:
-        plot.values(points, model, trimmed=labels < 0, ax=left)
-    left.set_title(f"{len(kept) / len(points):.1%} of the points kept")
+        plot.values(points, model, trimmed=is_trimmed, ax=left)
+    left.set_title(f"{share_kept:.1%} of the points kept")
     plot.sublevel(model, level, color=color, ax=right).set_title(
         f"{_pieces(model)} at level {level:.3g}"
     )

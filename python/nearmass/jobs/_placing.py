@@ -1,29 +1,27 @@
-"""Chooses where a job runs: in this process, or in parts on Dask."""
+"""Chooses where a job runs: in memory, in a folder on this machine, or on Dask."""
 
 import math
 import numbers
 import re
+import shutil
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import ExitStack, contextmanager
 
-from .. import _core, _memory
+from .. import _core
 from .._convert import how
 from .._progress import Meter
-from ._in_memory import InMemory
-from ._survey import Reading, Survey
-
-if TYPE_CHECKING:
-    from ._in_parts import InParts
+from .._workers import Workers
+from ..io._threads import thread_count
+from ._cloud import Cloud
+from ._reading import Reading
+from ._survey import Survey
 
 type Memory = int | float | str | None
 
 _SHARE_OF_FREE = 0.7
-# Python with its libraries and their buffers, without Dask and with it.
+# Python with its libraries and their buffers.
 _PROCESS_BYTES = 150e6
-_PROCESS_BYTES_WITH_DASK = 220e6
-# Of the rest, this share holds results between tasks. The running tasks have the remainder.
-_HELD_SHARE = 0.15
 # A cloud that needs no more than this would need more in parts.
 _ALWAYS_FITS = 30e6
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -57,47 +55,54 @@ class Placing:
         self.meter = Meter(progress)
 
     @contextmanager
-    def cloud(
-        self, survey: Survey, reading: Reading, q: int | None
-    ) -> Iterator[InMemory | InParts]:
-        """Reads the survey for a search of q neighbours, or for a job without one."""
+    def cloud(self, survey: Survey, reading: Reading, q: int) -> Iterator[Cloud]:
+        """Reads the survey for a search of q neighbours."""
         memory = self._memory or _SHARE_OF_FREE * _core.free_memory()
         held = sum(source.held_bytes for source in survey.sources)
-        needed = held + survey.count * _memory.search_bytes(survey.dim, q or 0)
+        needed = held + survey.count * _core.bytes_per_point(survey.dim, q)
         fits = needed <= max(memory - _PROCESS_BYTES, _ALWAYS_FITS)
         if survey.count == 0 or (fits and self._scheduler is None):
-            yield InMemory(survey, reading, self._n_jobs, self.meter)
+            threads = thread_count(self._n_jobs)
+            workers = Workers(_core.Workers.in_memory(), self._n_jobs, self.meter, threads)
+            yield Cloud(survey, reading, workers, None)
             return
 
-        from ..distributed import _cluster
-        from ..distributed._work import Work
-        from ._in_parts import InParts
+        with ExitStack() as stack:
+            if self._scheduler is None:
+                workers = self._in_folder(survey, memory, q, stack)
+            else:
+                workers = self._on_dask(self._scheduler, survey, q, stack)
+            try:
+                yield Cloud(survey, reading, workers, workers.core.part_size(survey.dim, q))
+            except MemoryError as error:
+                whole = _in_megabytes(needed + _PROCESS_BYTES)
+                raise MemoryError(f"{error}; in one piece, the cloud needs {whole}") from error
 
-        if self._scheduler is not None:
-            with _cluster.connected(self._scheduler), self.meter:
-                sizes = _cluster.part_sizes(q or 1, self._memory or math.inf)
-                work = Work(self._n_jobs or 1, sizes, self.meter)
-                yield InParts(survey, reading, work, is_remote=True)
-        else:
-            # While one task moves arrays, which takes one core, a second can use the others.
-            tasks = 1 if self._n_jobs == 1 else 2
-            n_jobs = None if self._n_jobs is None or self._n_jobs < 0 else self._n_jobs // tasks
-            part_size, held_bytes = _local_shares(memory, tasks, survey.dim, q or 1)
-            _cluster.check_room_to_spill(survey.count * _memory.spilled_bytes(survey.dim))
-            with _cluster.local(memory, held_bytes, tasks), self.meter:
-                work = Work(n_jobs, lambda *_: part_size, self.meter)
-                yield InParts(survey, reading, work, is_remote=False)
+    def _in_folder(self, survey: Survey, memory: float, q: int, stack: ExitStack) -> Workers:
+        if memory < _PROCESS_BYTES + _ALWAYS_FITS:
+            raise MemoryError(
+                f"{memory / 1e6:,.0f} MB of memory is too little for this cloud, even in parts: "
+                f"allow at least {_in_megabytes(_PROCESS_BYTES + _ALWAYS_FITS)}"
+            )
+        parent, size = tempfile.gettempdir(), survey.count * (20 * survey.dim + 80)
+        if (free := shutil.disk_usage(parent).free) < size:
+            raise OSError(
+                f"this cloud needs about {size / 1e9:.1f} GB of temporary files, and {parent} has "
+                f"{free / 1e9:.1f} GB free: set TMPDIR to a folder with more room"
+            )
+        # The crate's own folder would last for as long as a traceback holds one of its tables.
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nearmass-"))
+        core, at_once = _core.Workers.in_folder(folder, memory - _PROCESS_BYTES, how(self._n_jobs))
+        return Workers(core, self._n_jobs, self.meter, at_once, 2 * core.part_size(survey.dim, q))
+
+    def _on_dask(self, address: str, survey: Survey, q: int, stack: ExitStack) -> Workers:
+        from ..distributed._workers import DaskWorkers, connected
+
+        stack.enter_context(connected(address))
+        workers = DaskWorkers(self._n_jobs or 1, stack.enter_context(self.meter))
+        workers.plan(survey.count, survey.dim, q, self._memory or math.inf)
+        return workers
 
 
-def _local_shares(memory: float, tasks: int, dim: int, q: int) -> tuple[int, int]:
-    """The most points of a part, and the most bytes of results that are not spilled."""
-    room = max(memory - _PROCESS_BYTES_WITH_DASK, 0)
-    task_bytes = (1 - _HELD_SHARE) * room
-    if task_bytes < _ALWAYS_FITS:
-        least = _PROCESS_BYTES_WITH_DASK + _ALWAYS_FITS / (1 - _HELD_SHARE)
-        raise MemoryError(
-            f"{memory / 1e6:,.0f} MB of memory is too little for this cloud, even in parts: "
-            f"allow at least {math.ceil(least / 1e7) * 10} MB"
-        )
-    part_size = max(_memory.part_size(task_bytes / tasks, dim, q), 1)
-    return part_size, int(room - min(tasks * _memory.task_bytes(part_size, dim, q), task_bytes))
+def _in_megabytes(size: float) -> str:
+    return f"{math.ceil(size / 1e7) * 10:,} MB"

@@ -6,14 +6,16 @@ import numpy as np
 
 from .. import io
 from .._files import Outputs, PathLike
-from ..shape._models import Model, load
+from ..shape import _model_file
+from ..shape._models import Model
+from ._cloud import marked_by_model
 from ._copies import Copy, plan_copies
 from ._placing import Memory, Placing
+from ._reading import Reading
+from ._results import Block
 from ._summary import Summary, summary_of
-from ._survey import Columns, Inputs, Reading, Survey
-from ._table import Block
+from ._survey import Columns, Inputs, Survey, open_all
 from ._units import has_mixed_units, was_fitted_in_metres
-from ._verdicts import is_outlier
 
 
 def score(
@@ -44,11 +46,13 @@ def score(
     Returns
     -------
     dict
-        As `denoise` does.
+        As `denoise` does, but for the reasons.
     """
     placing = Placing(memory, scheduler, n_jobs, progress)
-    fitted = model if isinstance(model, Model) else load(model)
-    survey = Survey(inputs, columns, n_jobs)
+    # The labels are as many as the fitted points, and are not needed.
+    fitted = model._model if isinstance(model, Model) else _model_file.load(model, labels=False)
+    fitted_dim = fitted.array("means").shape[1]
+    survey = Survey(open_all(inputs, columns, n_jobs))
     if isinstance(model, Model) and has_mixed_units(survey):
         raise ValueError(
             f"the axes of {survey.first.path} have different units, and only a model's file says "
@@ -57,25 +61,26 @@ def score(
     in_metres = not isinstance(model, Model) and was_fitted_in_metres(model)
     # In metres, longitude and latitude are three coordinates.
     dim = survey.first.in_metres(np.eye(survey.dim)).shape[1] if in_metres else survey.dim
-    if survey.count and dim != fitted.means.shape[1]:
+    if survey.count and dim != fitted_dim:
         raise ValueError(
-            f"the model has dimension {fitted.means.shape[1]}, "
+            f"the model has dimension {fitted_dim}, "
             f"but the coordinates of {survey.first.path} are {survey.first.columns}"
         )
     reading = Reading(in_metres, leaves_noise_alone=False)
 
     with Outputs(overwrite) as outputs:
-        copies = plan_copies(survey, output, outputs, _changes)
-        with placing.cloud(survey, reading, None) as cloud:
-            table, counts = cloud.judged_by(fitted)
-            cloud.write(copies, table)
-    summary = summary_of(survey, counts)
+        (copies,) = plan_copies([survey], output, outputs, _changes)
+        with placing.cloud(survey, reading, 0) as cloud:
+            values = cloud.workers.core.evaluate(cloud.chunks, fitted, cloud.workers.how())
+            results, counts = cloud.results(values, [marked_by_model] * len(values))
+            cloud.write(copies, results)
+    summary = summary_of(survey, counts, "class")
     del summary["already_noise"]
-    return summary | {"threshold": fitted.threshold, "output": os.fspath(output)}
+    return summary | {"threshold": fitted.array("threshold"), "output": os.fspath(output)}
 
 
 def _changes(_: Copy, block: Block) -> io.Changes:
-    marks = is_outlier(block).view(np.uint8)
+    marks = (block["outlier_reason"] != 0).view(np.uint8)
     return io.Changes(
         {"outlier_score": block["outlier_score"], "cell": block["cell"], "outlier": marks}
     )

@@ -1,36 +1,47 @@
 """Counts what became of the rows."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from .._convert import Ints
-from ._survey import State, Survey
-from ._table import Block
+from .._convert import Bytes
+from .._outliers import REASONS
+from ._reading import State
+from ._survey import Survey
 
 type Summary = dict[str, Any]
+# The rows by ("state", number), and the marked ones by ("class", number) and ("reason", number).
+type Counts = Counter[tuple[str, int]]
 
 
-def counts_of(block: Block) -> Ints:
-    """The rows in each state, and then the marked ones in each class. Blocks' counts add up."""
-    state, classes = block["state"], block["classes"]
-    by_state = [np.count_nonzero(state == np.uint8(each)) for each in State]
-    by_class = np.bincount(classes[state == np.uint8(State.MARKED)], minlength=256)
-    return np.concatenate([by_state, by_class])
+def counts_of(state: Bytes, classes: Bytes, reasons: Bytes) -> Counts:
+    others = np.flatnonzero(state)
+    marked = others[state[others] == State.MARKED]
+    counts = Counter({("state", int(State.KEPT)): len(state) - len(others)})
+    columns = {"state": state[others], "class": classes[marked], "reason": reasons[marked]}
+    for kind, codes in columns.items():
+        counts.update({(kind, code): n for code, n in enumerate(np.bincount(codes).tolist()) if n})
+    return counts
 
 
-def summary_of(survey: Survey, counts: Ints) -> Summary:
-    by_state, by_class = counts[: len(State)].tolist(), counts[len(State) :].tolist()
+def summary_of(survey: Survey, counts: Counts, *breakdowns: str) -> Summary:
+    """`breakdowns` may be "class" and "reason"."""
+    points = sum(counts["state", state] for state in State)
     summary = {
-        "points": survey.count,
+        "points": points,
         "columns": survey.first.columns,
-        "marked": by_state[State.MARKED],
-        "share_marked": by_state[State.MARKED] / max(survey.count, 1),
-        "without_coordinates": by_state[State.WITHOUT_COORDINATES],
-        "already_noise": by_state[State.ALREADY_NOISE],
+        "marked": counts["state", State.MARKED],
+        "share_marked": counts["state", State.MARKED] / max(points, 1),
+        "without_coordinates": counts["state", State.WITHOUT_COORDINATES],
+        "already_noise": counts["state", State.ALREADY_NOISE],
     }
-    if by_state[State.IGNORED]:
-        summary["ignored"] = by_state[State.IGNORED]
-    if survey.has_classes:
-        summary["marked_by_class"] = {code: count for code, count in enumerate(by_class) if count}
+    if counts["state", State.IGNORED]:
+        summary["ignored"] = counts["state", State.IGNORED]
+    for kind in breakdowns:
+        by_code = {code: n for (each, code), n in sorted(counts.items()) if each == kind}
+        if kind == "reason":
+            summary["marked_by_reason"] = {REASONS[code]: n for code, n in by_code.items()}
+        elif survey.has_classes:
+            summary["marked_by_class"] = by_code
     return summary

@@ -1,12 +1,11 @@
 """Where the marks of a survey are: from above, from the side, and in a section.
 
-The picture is built chunk by chunk, so its cost in memory does not grow with the survey. Kept
-points are counted in pixels. Every pixel that holds a mark gets a dot on top of them, and a mark
-that lies too far out for the frame gets a triangle on its edge.
+The picture is built chunk by chunk, so its cost in memory does not grow with the survey. Points are
+counted in pixels. A pixel with a mark gets a dot in the colour of its reason, and a kept point with
+no others around gets a black dot on top, so that a missed stray shows among the marks.
 """
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,33 +14,22 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
+from scipy import ndimage
 
-from .._convert import Floats
+from .._convert import Bytes, Floats
+from ._overview import COLORS, Chunks, Overview, in_three_axes, overview
 
-# Each call goes through the survey again, and gives the kept and the marked points of each chunk.
-type Chunks = Callable[[], Iterable[tuple[Floats, Floats]]]
 # The lowest corner and the highest.
 type _Box = tuple[Floats, Floats]
 
-_MARK, _SECTION = "#e4002b", "#0067c5"
-_GREYS = LinearSegmentedColormap.from_list("kept", ["#a9b0b7", "#1f262d"])
-_WIDTH_INCHES, _SIDE_INCHES, _PIXELS_PER_INCH = 11.0, 2.6, 80
-# The section is one cell of a grid with so many cells along the survey, and across it.
-_LENGTHS, _STRIPS = 3, 25
-_MARKS_PER_CHUNK = 2000
-
-
-@dataclass
-class _Extent:
-    """What the first pass over the survey finds."""
-
-    low: Floats
-    high: Floats
-    kept: int
-    marked: int
-    marks: Floats
-    """Some of them, to place the section."""
-    weights: Floats
+_SECTION = "#009e73"
+_GREYS = LinearSegmentedColormap.from_list("kept", ["#a9b0b7", "#3f464d"])
+_WIDTH_INCHES, _SIDE_INCHES, _PIXELS_PER_INCH = 11.0, 3.2, 80
+# The section lies in the cell with the most marks, of a grid with so many along each side.
+_CELLS = 25
+_SAMPLE = 200_000
+# A kept point stands alone if at most so many lie in the square of pixels around it.
+_FEW_KEPT, _AROUND = 3, np.ones((7, 7), int)
 
 
 class _View:
@@ -54,23 +42,26 @@ class _View:
         fineness = np.clip(np.sqrt(count / 100_000), 0.4, 1.0)
         inches = _WIDTH_INCHES, height_inches
         self.shape = np.maximum(np.multiply(inches, _PIXELS_PER_INCH * fineness), 8).astype(int)
-        self.kept, self.marked, self.beyond = np.zeros((3, self.shape.prod()), np.int64)
+        self.kept = np.zeros(self.shape.prod(), np.int64)
+        # The reason of a mark in each pixel, and of one that lies beyond the edge there.
+        self.marked, self.beyond = np.zeros((2, self.shape.prod()), np.uint8)
 
-    def add(self, kept: Floats, marked: Floats) -> None:
-        shown = marked[:, self.axes]
+    def add(self, points: Floats, reasons: Bytes) -> None:
+        pixels, marks = self._pixels(points), np.flatnonzero(reasons)
+        self.kept += np.bincount(pixels[reasons == 0], minlength=len(self.kept))
+        shown = points[marks][:, self.axes]
         is_inside = ((shown >= self.low) & (shown <= self.high)).all(axis=1)
-        self.kept += self._counts(kept)
-        self.marked += self._counts(marked[is_inside])
-        self.beyond += self._counts(marked[~is_inside])
+        for layer, rows in ((self.marked, marks[is_inside]), (self.beyond, marks[~is_inside])):
+            layer[pixels[rows]] = reasons[rows]
 
-    def _counts(self, points: Floats) -> Any:
+    def _pixels(self, points: Floats) -> Any:
         across, up = (
             ((points[:, axis] - low) * (size / (high - low))).clip(0, size - 1).astype(np.int64)
             for axis, low, high, size in zip(
                 self.axes, self.low, self.high, self.shape, strict=True
             )
         )
-        return np.bincount(across * self.shape[1] + up, minlength=self.shape.prod())
+        return across * self.shape[1] + up
 
     def draw(self, ax: Any, names: Sequence[str], title: str) -> None:
         counts = self.kept.reshape(self.shape).T
@@ -84,10 +75,15 @@ class _View:
             aspect="auto",
             interpolation="nearest",
         )
-        size = float(np.clip(250 / np.sqrt(1 + np.count_nonzero(self.marked)), 2.5, 18))
-        style = {"color": _MARK, "linewidths": 0, "clip_on": False, "zorder": 3}
-        ax.scatter(*self._centers(self.marked), s=size, rasterized=True, **style)
-        ax.scatter(*self._centers(self.beyond), s=45, marker="^", **style)
+        size = float(np.clip(150 / np.sqrt(1 + np.count_nonzero(self.marked)), 1, 16))
+        style = {"linewidths": 0, "clip_on": False, "zorder": 3, "rasterized": True}
+        for reason, color in COLORS.items():
+            ax.scatter(*self._centers(self.marked == reason), s=size, color=color, **style)
+            ax.scatter(
+                *self._centers(self.beyond == reason), s=45, marker="^", color=color, **style
+            )
+        around = ndimage.convolve(counts.T, _AROUND, mode="constant").ravel()
+        ax.scatter(*self._centers((self.kept > 0) & (around <= _FEW_KEPT)), s=5, color="k", **style)
         ax.set(xlim=(self.low[0], self.high[0]), ylim=(self.low[1], self.high[1]))
         ax.set_title(title, loc="left", parse_math=False)
         for axis, place in zip((ax.xaxis, ax.yaxis), self.axes, strict=True):
@@ -104,100 +100,84 @@ def survey_figure(chunks: Chunks, names: Sequence[str]) -> Figure:
     """The picture of a survey whose coordinates have these names. It shows the first three."""
     has_height = len(names) > 2
     names = [*names, "", ""][:3]
-    extent = _extent(_in_three_axes(chunks))
-    lengths = extent.high - extent.low
+    seen = overview(chunks, _SAMPLE, _SAMPLE)
+    frame, lengths, count = (seen.low, seen.high), seen.high - seen.low, int(seen.counts[0])
     # The longer side of the survey runs across the page.
     along, across = (1, 0) if has_height and lengths[1] > 1.5 * lengths[0] else (0, 1)
-    top_inches = float(np.clip(_WIDTH_INCHES * lengths[across] / lengths[along], 2.5, 9))
-    frame, cutout = (extent.low, extent.high), _busiest_cutout(extent, along, across)
-    top = _View(frame, (along, across), top_inches, extent.kept)
-    side = _View(frame, (along, 2), _SIDE_INCHES, extent.kept)
-    section = _View(cutout, (along, 2), _SIDE_INCHES, extent.kept // _STRIPS)
-    for groups in _in_three_axes(chunks):
-        top.add(*groups)
-        side.add(*groups)
-        section.add(*(_over(cutout, points) for points in groups))
+    true_inches = _WIDTH_INCHES * lengths[across] / lengths[along]
+    top_inches = float(np.clip(true_inches, 2.5 if has_height else 5, 9))
+    cutout = _busiest_cutout(seen, along, across)
+    top = _View(frame, (along, across), top_inches, count)
+    side = _View(frame, (along, 2), _SIDE_INCHES, count)
+    section = _View(cutout, (along, 2), _SIDE_INCHES, 0)
+    for points, reasons in in_three_axes(chunks):
+        top.add(points, reasons)
+        side.add(points, reasons)
+        is_cut = _is_in(cutout, points)
+        section.add(points[is_cut], reasons[is_cut])
 
     heights = [top_inches, *[_SIDE_INCHES] * (2 * has_height)]
     figure = Figure((_WIDTH_INCHES + 1, sum(heights) + 0.8 * len(heights)), layout="constrained")
     axes = figure.subplots(len(heights), height_ratios=heights, squeeze=False)[:, 0]
-    top.draw(axes[0], names, "From above" if has_height else "")
-    if 0.02 < lengths[across] / lengths[along] < 50:
-        axes[0].set_aspect("equal")
+    # A profile, or a long and narrow strip, would be a sliver at its true scale.
+    is_true = 2 < true_inches < 60
+    scale = "true scale" if is_true else "stretched"
+    top.draw(axes[0], names, f"From above, {scale}" if has_height else scale.capitalize())
+    axes[0].set_aspect("equal" if is_true else "auto")
     if has_height:
         corner, sides = cutout[0][top.axes], (cutout[1] - cutout[0])[top.axes]
         axes[0].add_patch(Rectangle(tuple(corner), *sides, fill=False, color=_SECTION, zorder=4))
-        side.draw(axes[1], names, "From the side")
-        section.draw(axes[2], names, "Section through the blue box, where most marks are")
-    _legend(figure, extent, has_beyond=top.beyond.any() or side.beyond.any())
+        stretch = _SIDE_INCHES / _WIDTH_INCHES * lengths[along] / lengths[2]
+        side.draw(axes[1], names, f"From the side, with heights about {stretch:.2g} times as large")
+        section.draw(
+            axes[2], names, "Section through the green box, where most marks are, true scale"
+        )
+        axes[2].set_aspect("equal")
+    _legend(figure, seen, has_beyond=top.beyond.any() or side.beyond.any())
     return figure
 
 
-def _in_three_axes(chunks: Chunks) -> Iterable[Sequence[Floats]]:
-    for groups in chunks():
-        missing = max(3 - groups[0].shape[1], 0)
-        yield [np.pad(one, [(0, 0), (0, missing)]) if missing else one[:, :3] for one in groups]
-
-
-def _extent(chunks: Iterable[Sequence[Floats]]) -> _Extent:
-    """The frame holds all kept points, and the marks that would not squeeze them into a corner."""
-    corners: list[list[Floats]] = [[], []]
-    counts, marks, weights = [0, 0], [np.empty((0, 3))], [np.empty(0)]
-    for groups in chunks:
-        for kind, points in enumerate(groups):
-            counts[kind] += len(points)
-            if len(points):
-                corners[kind] += [np.array([end(x) for x in points.T]) for end in (np.min, np.max)]
-        step = 1 + len(groups[1]) // _MARKS_PER_CHUNK
-        marks.append(groups[1][::step].copy())
-        weights.append(np.full(len(marks[-1]), step))
-    kept = np.array(corners[0] or corners[1] or [np.zeros(3)])
-    everything = np.array([*kept, *corners[1]])
-    lengths = np.ptp(kept, axis=0)
-    allowance = np.array([*[lengths[:2].max() / 2] * 2, max(3 * lengths[2], lengths[:2].max())])
-    low = np.maximum(everything.min(axis=0), kept.min(axis=0) - allowance)
-    high = np.minimum(everything.max(axis=0), kept.max(axis=0) + allowance)
-    margin = np.where(high > low, 0.02 * (high - low), np.maximum(1e-6 * np.abs(low), 0.5))
-    frame = low - margin, high + margin
-    return _Extent(*frame, counts[0], counts[1], np.vstack(marks), np.hstack(weights))
-
-
-def _busiest_cutout(extent: _Extent, along: int, across: int) -> _Box:
-    """Of a grid of narrow boxes, the one with the most marks, shortened to where they lie."""
-    axes = [along, across]
-    counts, *edges = np.histogram2d(
-        extent.marks[:, along],
-        extent.marks[:, across],
-        bins=(_LENGTHS, _STRIPS),
-        range=np.column_stack([extent.low[axes], extent.high[axes]]),
-        weights=extent.weights,
-    )
-    busiest = np.unravel_index(counts.argmax() if counts.any() else counts.size // 2, counts.shape)
-    low, high = extent.low.copy(), extent.high.copy()
-    for axis, ends, place in zip(axes, edges, busiest, strict=True):
-        low[axis], high[axis] = ends[place : place + 2]
-    if len(marks := _over((low, high), extent.marks)[:, along]):
-        margin = (high[along] - low[along]) / 10
-        low[along], high[along] = marks.min() - margin, marks.max() + margin
+def _busiest_cutout(seen: Overview, along: int, across: int) -> _Box:
+    """A narrow box round the most marks, as long as its height allows at the true scale."""
+    axes, frame = [along, across], (seen.low, seen.high)
+    points = np.vstack([seen.marks.rows[:, :3], seen.kept.rows]).clip(*frame)
+    marks = points[: len(seen.marks.rows)] if len(seen.marks.rows) else points
+    spans = np.column_stack(frame)[axes]
+    counts, *edges = np.histogram2d(*marks[:, axes].T, bins=_CELLS, range=spans)
+    low, high = seen.low.copy(), seen.high.copy()
+    for axis, ends, cell in zip(
+        axes, edges, np.unravel_index(counts.argmax(), counts.shape), strict=True
+    ):
+        low[axis], high[axis] = ends[cell : cell + 2]
+    # A longer box takes in more heights, so its shape is found in a few steps.
+    shape, middle = _WIDTH_INCHES / _SIDE_INCHES, (low[along] + high[along]) / 2
+    for _ in range(3 if len(points) else 0):
+        heights = points[_is_in((low, high), points), 2]
+        height = max(1.2 * np.ptp(heights), (high[along] - low[along]) / shape)
+        low[along], high[along] = middle + np.array([-0.5, 0.5]) * shape * height
+        low[2], high[2] = (heights.min() + heights.max()) / 2 + np.array([-0.5, 0.5]) * height
+    low[along], high[along] = max(low[along], seen.low[along]), min(high[along], seen.high[along])
     return low, high
 
 
-def _over(box: _Box, points: Floats) -> Floats:
-    """The points that lie in the box when seen from above."""
-    for axis in (0, 1):
-        points = points[(points[:, axis] >= box[0][axis]) & (points[:, axis] <= box[1][axis])]
-    return points
+def _is_in(box: _Box, points: Floats) -> Any:
+    """Whether each point lies in the box when seen from above."""
+    x, y = (
+        (points[:, axis] >= box[0][axis]) & (points[:, axis] <= box[1][axis]) for axis in (0, 1)
+    )
+    return x & y
 
 
-def _legend(figure: Figure, extent: _Extent, has_beyond: bool) -> None:
-    entries = [("s", "#6b737b", f"{extent.kept:,} kept"), ("o", _MARK, f"{extent.marked:,} marked")]
+def _legend(figure: Figure, seen: Overview, has_beyond: bool) -> None:
+    entries = [("s", "#8a929a", seen.label(0)), (".", "k", "kept, with few around")]
+    entries += [("o", COLORS[reason], seen.label(reason)) for reason in seen.reasons()]
     if has_beyond:
-        entries.append(("^", _MARK, "marked, beyond this edge"))
+        entries.append(("^", "#8a929a", "marked, beyond this edge"))
     handles = [
         Line2D([], [], marker=marker, color=color, label=label, linestyle="")
         for marker, color, label in entries
     ]
-    figure.legend(handles=handles, loc="outside upper right", ncols=3, frameon=False)
+    figure.legend(handles=handles, loc="outside upper right", ncols=4, frameon=False)
 
 
 def _in_full(value: float) -> str:

@@ -1,5 +1,6 @@
 """The stored form of a model: named arrays, in an `.npz` file or in a pickle."""
 
+from collections import ChainMap
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -73,11 +74,12 @@ def save(arrays: Mapping[str, Any], path: PathLike, overwrite: bool) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def load(path: PathLike) -> _core.Model:
+def load(path: PathLike, labels: bool = True) -> _core.Model:
     with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:
-                return from_arrays(stored)
+                no_labels = {} if labels else {"labels": np.empty(0, np.int64)}
+                return from_arrays(ChainMap(no_labels, stored))  # type: ignore[arg-type]
         # The zip and array readers raise many kinds of error on a damaged file.
         except Exception as error:
             raise ValueError(f"{path} is damaged or not a nearmass model: {error}") from error

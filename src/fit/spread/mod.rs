@@ -1,15 +1,9 @@
-//! A cloud in parts, on any machines. The iteration runs in one place and sends them requests.
-//!
-//! Each request says all that its answer depends on. A part that is lost can thus be made again
-//! from its points, at any moment, and nothing changes. Parts that are compact in space get the
-//! fewest requests.
+//! Fits and models on a cloud in parts. The iteration runs in one place and sends them requests.
 
 mod coordinator;
-mod messages;
+pub(crate) mod evaluate;
 mod nearest;
-mod part;
+pub(crate) mod part;
 mod reach;
 
 pub(super) use coordinator::Spread;
-pub use messages::FitRequest;
-pub use part::FitPart;

@@ -5,15 +5,15 @@
 //! 2. Otherwise each part within reach lists its distances, and the least `q` of all are chosen.
 //! 3. Each part sums up its chosen points, and the sums are merged.
 
-use serde::de::DeserializeOwned;
-
 use super::coordinator::Spread;
-use super::messages::{Candidates, FitRequest, Request, encode};
+use super::part::{Candidates, Nearest, Sums};
 use super::reach;
 use crate::base::algebra::overflow;
 use crate::base::error::Result;
 use crate::base::points::Points;
+use crate::base::run::Run;
 use crate::fit::neighbor_sums::{NeighborRequest, NeighborSums};
+use crate::parts::Request;
 
 /// Up to this `q`, the second step brings coordinates too and the third is not needed. The sums
 /// then have one machine's bits. That matters on a grid, where the means of few points often tie.
@@ -40,12 +40,12 @@ struct Neighbor {
     place: usize,
 }
 
-impl Spread<'_> {
-    pub(super) fn search(&mut self, query: NeighborRequest) -> Result<Vec<NeighborSums>> {
-        let at_home = self.at_home(query)?;
+impl Spread {
+    pub(super) fn search(&self, query: NeighborRequest, run: &Run) -> Result<Vec<NeighborSums>> {
+        let at_home = self.at_home(query, run)?;
         let (mut found, reaches): (Vec<_>, Vec<_>) =
             at_home.into_iter().map(|answer| answer.value).unzip();
-        let candidates = self.candidates(query, &reaches)?;
+        let candidates = self.candidates(query, &reaches, run)?;
         let chosen = choose(query, &candidates)?;
         let shared = if query.q <= FEW_NEIGHBORS {
             let sum_up = |(probe, chosen): (usize, Vec<Neighbor>)| {
@@ -53,7 +53,7 @@ impl Spread<'_> {
             };
             chosen.into_iter().enumerate().map(sum_up).collect()
         } else {
-            self.merged_sums(query, chosen, &candidates)?
+            self.merged_sums(query, chosen, &candidates, run)?
         };
         for (found, shared) in found.iter_mut().zip(shared) {
             if let Some(shared) = shared {
@@ -64,17 +64,14 @@ impl Spread<'_> {
     }
 
     /// Asks each part about its probes. The answers come in the order of the parts.
-    fn ask_about<T: DeserializeOwned>(
-        &mut self,
+    fn ask_about<T, R: Request<Reply = Vec<T>>>(
+        &self,
         questions: &Questions,
-        request: impl Fn(usize, &[usize]) -> Request,
+        run: &Run,
+        request: impl Fn(usize, &[usize]) -> R,
     ) -> Result<Vec<Answer<T>>> {
         let asked = || questions.iter().enumerate().filter(|(_, probes)| !probes.is_empty());
-        let addressed = |(part, probes): (usize, &Vec<usize>)| FitRequest {
-            part,
-            bytes: encode(&request(part, probes)),
-        };
-        let lists: Vec<Vec<T>> = self.ask(asked().map(addressed).collect())?;
+        let lists = self.ask(asked().map(|(part, probes)| (part, request(part, probes))), run)?;
         let mut answers = Vec::new();
         for ((part, probes), values) in asked().zip(lists) {
             let each = probes.iter().zip(values);
@@ -84,13 +81,17 @@ impl Spread<'_> {
     }
 
     /// Step 1, in the order of the probes.
-    fn at_home(&mut self, query: NeighborRequest) -> Result<Vec<Answer<(NeighborSums, f64)>>> {
+    fn at_home(
+        &self,
+        query: NeighborRequest,
+        run: &Run,
+    ) -> Result<Vec<Answer<(NeighborSums, f64)>>> {
         let NeighborRequest { probes, q, detail, .. } = query;
         let mut questions = vec![Vec::new(); self.boxes.len()];
         for probe in 0..probes.len() {
             questions[reach::home(probes.mean(probe), &self.boxes)].push(probe);
         }
-        let mut answers = self.ask_about(&questions, |_, asked| Request::Neighborhoods {
+        let mut answers = self.ask_about(&questions, run, |_, asked| Sums {
             probes: probes.select(asked),
             counts: vec![q; asked.len()],
             detail,
@@ -101,9 +102,10 @@ impl Spread<'_> {
 
     /// Step 2, for the probes whose reach meets several boxes.
     fn candidates(
-        &mut self,
+        &self,
         NeighborRequest { probes, q, .. }: NeighborRequest,
         reaches: &[f64],
+        run: &Run,
     ) -> Result<Vec<Answer<Candidates>>> {
         let mut questions = vec![Vec::new(); self.boxes.len()];
         for (probe, &square) in reaches.iter().enumerate() {
@@ -112,7 +114,7 @@ impl Spread<'_> {
                 met.into_iter().for_each(|part| questions[part].push(probe));
             }
         }
-        self.ask_about(&questions, |_, asked| Request::Candidates {
+        self.ask_about(&questions, run, |_, asked| Nearest {
             probes: probes.select(asked),
             q,
             reaches: asked.iter().map(|&probe| reaches[probe]).collect(),
@@ -122,10 +124,11 @@ impl Spread<'_> {
 
     /// Step 3, for the probes that have chosen points.
     fn merged_sums(
-        &mut self,
+        &self,
         NeighborRequest { probes, detail, .. }: NeighborRequest,
         chosen: Vec<Vec<Neighbor>>,
         candidates: &[Answer<Candidates>],
+        run: &Run,
     ) -> Result<Vec<Option<NeighborSums>>> {
         let mut chosen_of_answer = vec![0; candidates.len()];
         chosen.iter().flatten().for_each(|neighbor| chosen_of_answer[neighbor.answer] += 1);
@@ -139,10 +142,10 @@ impl Spread<'_> {
         }
         let request = |part: usize, asked: &[usize]| {
             let (probes, counts) = (probes.select(asked), counts[part].clone());
-            Request::Neighborhoods { probes, counts, detail }
+            Sums { probes, counts, detail }
         };
         let mut merged: Vec<Option<NeighborSums>> = vec![None; probes.len()];
-        for answer in self.ask_about::<(NeighborSums, f64)>(&questions, request)? {
+        for answer in self.ask_about(&questions, run, request)? {
             match &mut merged[answer.probe] {
                 Some(total) => total.absorb(&answer.value.0, probes, answer.probe),
                 none => *none = Some(answer.value.0),

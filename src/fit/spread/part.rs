@@ -1,186 +1,205 @@
-//! One part's side of a fit.
+//! One part's side of a fit. Each request reads that part.
 
-use std::ops::Range;
+use std::sync::Arc;
 
-use ndarray::ArrayView2;
+use serde::{Deserialize, Serialize};
 
-use super::messages::{Candidates, Rank, Request, Survey, Tally, decode, encode};
-use crate::base::error::{Result, ensure};
-use crate::base::points::{Points, VALUES_PER_TASK};
-use crate::base::run::{Run, ranges};
+use crate::base::error::Result;
+use crate::base::run::{Run, lock};
+use crate::fit::cells::CellSums;
 use crate::fit::cloud::{Cloud, Counts, Member};
 use crate::fit::in_memory::InMemory;
+use crate::fit::layout::Layout;
 use crate::fit::neighbor_sums::{Detail, NeighborRequest, NeighborSums};
 use crate::fit::pieces::Pieces;
 use crate::kernel::distance::with_equal_roots;
 use crate::measure::Cut;
-use crate::parts::{Bounds, Window};
+use crate::parts::{Request, Table, Tables};
 
 /// A part is laid out before the number of pieces is known.
 const ASSUMED_PIECES: usize = 1000;
 
-/// Some points of a larger cloud with their index, for
-/// [`Fit::model_in_parts`](crate::Fit::model_in_parts).
-pub struct FitPart {
-    cloud: InMemory<'static>,
-    /// The row of each point in the whole cloud. They ascend, so ties fall as they do there.
-    rows: Vec<u64>,
-    /// The same rows by position, once a cut needs them.
-    rows_by_position: Vec<u64>,
+/// Works on the part as on a cloud in memory, which a worker keeps for the next request if it can.
+fn with_cloud<T>(
+    part: &Table,
+    run: &Run,
+    work: impl FnOnce(&mut InMemory) -> Result<T>,
+) -> Result<(T, Tables)> {
+    let earlier = lock(&part.derived).take().and_then(|derived| derived.downcast().ok());
+    let mut cloud: Box<InMemory<'static>> = match earlier {
+        Some(cloud) => cloud,
+        None => {
+            let points = part.points(run)?.into_owned();
+            let layout = Layout::new(&points, part.index().cloned(), ASSUMED_PIECES, run)?;
+            let marks = part.words.iter().map(|&mark| mark != 0).collect();
+            Box::new(InMemory::new(
+                points,
+                layout,
+                Some(marks).filter(|marks: &Vec<_>| !marks.is_empty()),
+            )?)
+        }
+    };
+    let reply = work(&mut cloud)?;
+    *lock(&part.derived) = Some(cloud);
+    Ok((reply, Vec::new()))
 }
 
-impl FitPart {
-    /// Copies and indexes points. `rows` are their ascending rows in the whole cloud, which no
-    /// other part may have. `marks` says which are outliers, for [`Keep::Auto`](crate::Keep::Auto).
-    ///
-    /// # Errors
-    /// If the points are none or not finite, the lengths differ, the rows do not ascend, or the
-    /// run is cancelled.
-    pub fn new(
-        points: ArrayView2<f64>,
-        rows: Vec<u64>,
-        marks: Option<Vec<bool>>,
-        run: &Run,
-    ) -> Result<Self> {
-        let points = Points::cloud(points, run)?.into_owned();
-        let len = points.len();
-        for (name, got) in [("rows", rows.len()), ("marks", marks.as_ref().map_or(len, Vec::len))] {
-            ensure!(got == len, "{name} must have one entry for each of {len} points, got {got}");
-        }
-        ensure!(rows.is_sorted_by(|a, b| a < b), "rows must ascend");
-        Ok(Self {
-            cloud: InMemory::new(points, marks, ASSUMED_PIECES, run)?,
-            rows,
-            rows_by_position: Vec::new(),
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Count;
+
+impl Request for Count {
+    const STAGE: &'static str = "fitting";
+    type Reply = Counts;
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Counts, Tables)> {
+        with_cloud(&tables[0], run, |cloud| Ok(cloud.counts()))
+    }
+}
+
+/// Replies with the part's points among these rows, each with its place in the list.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct LookUp(pub Vec<usize>);
+
+impl Request for LookUp {
+    const STAGE: &'static str = "fitting";
+    type Reply = Vec<(usize, Member)>;
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Self::Reply, Tables)> {
+        with_cloud(&tables[0], run, |cloud| {
+            let member = |(number, &row): (usize, &usize)| {
+                let place = tables[0].rows_before(row as u64);
+                let is_here = place < tables[0].len() && tables[0].row(place) == row as u64;
+                is_here.then(|| (number, cloud.member(place)))
+            };
+            Ok(self.0.iter().enumerate().filter_map(member).collect())
         })
     }
+}
 
-    /// Answers the bytes of a [`FitRequest`](crate::FitRequest).
-    ///
-    /// # Errors
-    /// If the bytes cannot be read as a request, a power overflows, or the run is cancelled.
-    pub fn answer(&mut self, request: &[u8], run: &Run) -> Result<Vec<u8>> {
-        Ok(match decode(request)? {
-            Request::Survey => encode(&self.survey()),
-            Request::Members { rows } => encode(&self.members(&rows)),
-            Request::Neighborhoods { probes, counts, detail } => {
-                encode(&self.neighborhoods(&probes, &counts, detail, run)?)
-            }
-            Request::Candidates { probes, q, reaches, with_coordinates } => {
-                encode(&self.candidates(&probes, q, &reaches, with_coordinates, run)?)
-            }
-            Request::Tally { pieces, first, last } => {
-                encode(&self.tally(&pieces, Window { first, last }, run)?)
-            }
-            Request::Cells { pieces, cut } => {
-                self.cloud.assign(&pieces, run)?;
-                encode(&self.cloud.sums(&pieces, self.local(cut), run)?)
-            }
+/// Replies with the sums of so many nearest points of each probe, and the largest square among
+/// them. That is infinite where the part has fewer points.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Sums {
+    pub probes: Pieces,
+    pub counts: Vec<usize>,
+    pub detail: Detail,
+}
+
+impl Request for Sums {
+    const STAGE: &'static str = "fitting";
+    type Reply = Vec<(NeighborSums, f64)>;
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Self::Reply, Tables)> {
+        let Self { probes, counts, detail } = &self;
+        with_cloud(&tables[0], run, |cloud| {
+            let most = counts.iter().copied().max().unwrap_or(1).min(tables[0].len());
+            let found = cloud.neighborhoods(NeighborRequest::new(probes, most, *detail), run)?;
+            run.map(found.into_iter().enumerate(), |(probe, mut found)| {
+                let (count, mut squares) = (counts[probe], squares(cloud, probes, probe, &found));
+                if count > squares.len() {
+                    return Ok((found, f64::INFINITY));
+                }
+                let key = |&(square, row): &(f64, u32)| (square.sqrt().to_bits(), row);
+                let reach =
+                    with_equal_roots(squares.select_nth_unstable_by_key(count - 1, key).1.0);
+                if count < squares.len() {
+                    let mut rows: Vec<u32> = squares[..count].iter().map(|&(_, row)| row).collect();
+                    rows.sort_unstable();
+                    let request = NeighborRequest::new(probes, count, *detail);
+                    found = NeighborSums::of(rows, &cloud.points, &request, probe);
+                }
+                Ok((found, reach))
+            })
         })
     }
+}
 
-    fn survey(&self) -> Survey {
-        let rows = self.rows.last().map_or(0, |&last| last as usize + 1);
-        let counts = Counts { rows, ..self.cloud.counts() };
-        let Bounds(sides) = Bounds::of(self.cloud.points.view());
-        Survey { counts, sides, has_marks: self.cloud.has_marks() }
-    }
+/// The square and the place of each of a probe's neighbours.
+fn squares(
+    cloud: &InMemory,
+    probes: &Pieces,
+    probe: usize,
+    found: &NeighborSums,
+) -> Vec<(f64, u32)> {
+    let square = |place: u32| probes.power(probe, cloud.points.row(place as usize));
+    found.rows.iter().map(|&place| (square(place), place)).collect()
+}
 
-    fn members(&self, rows: &[usize]) -> Vec<(usize, Member)> {
-        let member = |(place, &row): (usize, &usize)| {
-            let own_row = self.rows.binary_search(&(row as u64)).ok()?;
-            Some((place, self.cloud.member(own_row)))
-        };
-        rows.iter().enumerate().filter_map(member).collect()
-    }
+/// Replies with those of each probe's `q` nearest points that lie within its reach, a square.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Nearest {
+    pub probes: Pieces,
+    pub q: usize,
+    pub reaches: Vec<f64>,
+    pub with_coordinates: bool,
+}
 
-    fn nearest(
-        &mut self,
-        probes: &Pieces,
-        q: usize,
-        detail: Detail,
-        run: &Run,
-    ) -> Result<Vec<NeighborSums>> {
-        self.cloud.neighborhoods(NeighborRequest::new(probes, q.min(self.rows.len()), detail), run)
-    }
+/// Points that may be among a probe's nearest.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Candidates {
+    /// Each with its row, which breaks ties.
+    pub distances: Vec<(f64, u64)>,
+    /// Row-major, if they were asked for.
+    pub coordinates: Vec<f64>,
+}
 
-    /// The square and the row within the part of each of a probe's neighbours.
-    fn squares(&self, probes: &Pieces, probe: usize, found: &NeighborSums) -> Vec<(f64, u32)> {
-        let square = |row: u32| probes.power(probe, self.cloud.points.row(row as usize));
-        found.rows.iter().map(|&row| (square(row), row)).collect()
-    }
+impl Request for Nearest {
+    const STAGE: &'static str = "fitting";
+    type Reply = Vec<Candidates>;
 
-    fn neighborhoods(
-        &mut self,
-        probes: &Pieces,
-        counts: &[usize],
-        detail: Detail,
-        run: &Run,
-    ) -> Result<Vec<(NeighborSums, f64)>> {
-        let most = counts.iter().copied().max().unwrap_or(1);
-        let found = self.nearest(probes, most, detail, run)?;
-        run.map(found.into_iter().enumerate(), |(probe, mut found)| {
-            let (count, mut squares) = (counts[probe], self.squares(probes, probe, &found));
-            if count > squares.len() {
-                return Ok((found, f64::INFINITY));
-            }
-            let key = |&(square, row): &(f64, u32)| (square.sqrt().to_bits(), row);
-            let reach = with_equal_roots(squares.select_nth_unstable_by_key(count - 1, key).1.0);
-            if count < squares.len() {
-                let mut rows: Vec<u32> = squares[..count].iter().map(|&(_, row)| row).collect();
-                rows.sort_unstable();
-                let query = NeighborRequest::new(probes, count, detail);
-                found = NeighborSums::of(rows, &self.cloud.points, &query, probe);
-            }
-            Ok((found, reach))
-        })
-    }
-
-    fn candidates(
-        &mut self,
-        probes: &Pieces,
-        q: usize,
-        reaches: &[f64],
-        with_coordinates: bool,
-        run: &Run,
-    ) -> Result<Vec<Candidates>> {
-        let found = self.nearest(probes, q, Detail::Trace, run)?;
-        run.map(found.iter().enumerate(), |(probe, found)| {
-            let mut within = Candidates { distances: Vec::new(), coordinates: Vec::new() };
-            for (square, row) in self.squares(probes, probe, found) {
-                if square <= reaches[probe] {
-                    within.distances.push((square.sqrt(), self.rows[row as usize]));
-                    if with_coordinates {
-                        within.coordinates.extend(self.cloud.points.row(row as usize));
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Self::Reply, Tables)> {
+        with_cloud(&tables[0], run, |cloud| {
+            let request =
+                NeighborRequest::new(&self.probes, self.q.min(tables[0].len()), Detail::Trace);
+            run.map(cloud.neighborhoods(request, run)?.iter().enumerate(), |(probe, found)| {
+                let mut within = Candidates::default();
+                for (square, place) in squares(cloud, &self.probes, probe, found) {
+                    if square <= self.reaches[probe] {
+                        within.distances.push((square.sqrt(), tables[0].row(place as usize)));
+                        if self.with_coordinates {
+                            within.coordinates.extend(cloud.points.row(place as usize));
+                        }
                     }
                 }
-            }
-            Ok(within)
+                Ok(within)
+            })
         })
     }
+}
 
-    fn tally(&mut self, pieces: &Pieces, window: Window, run: &Run) -> Result<Vec<Tally>> {
-        self.cloud.assign(pieces, run)?;
-        let powers = self.cloud.powers();
-        if self.rows_by_position.is_empty() {
-            let row = |position: usize| self.rows[self.cloud.row(position)];
-            self.rows_by_position = (0..powers.len()).map(row).collect();
-        }
-        let rows = &self.rows_by_position;
-        let tally = |share: Range<usize>| {
-            let ranks = powers[share.clone()].iter().copied().zip(rows[share].iter().copied());
-            Ok(window.tally(ranks))
-        };
-        let share = VALUES_PER_TASK.max(powers.len().div_ceil(run.thread_count()));
-        let bins = run.map(ranges(powers.len(), share), tally)?;
-        Ok(bins.iter().flatten().map(|bin| (bin.count, bin.keys.first, bin.keys.last)).collect())
+/// Makes a table of each point's least power, with its row.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Powers(pub Pieces);
+
+impl Request for Powers {
+    const STAGE: &'static str = "fitting";
+    type Reply = ();
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<((), Tables)> {
+        let (powers, _) = with_cloud(&tables[0], run, |cloud| {
+            cloud.assign(&self.0, run)?;
+            let mut powers = Table::of_values(cloud.powers().to_vec());
+            powers.rows = (0..tables[0].len()).map(|at| tables[0].row(cloud.row(at))).collect();
+            Ok(powers)
+        })?;
+        Ok(((), vec![Arc::new(powers)]))
     }
+}
 
-    /// The same cut, in the part's own rows.
-    fn local(&self, (value, last_row): Rank) -> Cut {
-        match self.rows.partition_point(|&row| row <= last_row) {
-            0 => Cut { value: value.next_down(), ..Cut::NONE },
-            count => Cut { value, last_row: count as u32 - 1 },
-        }
+/// Replies with the sums of the unmarked points that the cut keeps.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Cells(pub Pieces, pub Cut);
+
+impl Request for Cells {
+    const STAGE: &'static str = "fitting";
+    type Reply = CellSums;
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<(CellSums, Tables)> {
+        let Self(pieces, cut) = self;
+        let early = tables[0].rows_before(cut.last_row.saturating_add(1));
+        with_cloud(&tables[0], run, |cloud| {
+            cloud.assign(&pieces, run)?;
+            cloud.sums(&pieces, cut.in_part(early as u64), run)
+        })
     }
 }

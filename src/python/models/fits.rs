@@ -1,14 +1,10 @@
-//! Fits, in memory and in parts.
+//! Fits.
 
-use std::sync::Mutex;
-
-use numpy::{IntoPyArray, PyReadonlyArray1};
+use numpy::IntoPyArray;
 use pyo3::prelude::*;
 
 use super::model::Model;
-use crate::base::error::Error;
-use crate::base::run::lock;
-use crate::fit::{Fit, FitRequest, Init, Kind};
+use crate::fit::{Fit, Init, Kind};
 use crate::python::{Amount, How, Matrix, Vector, to_keep};
 
 #[derive(FromPyObject)]
@@ -25,7 +21,7 @@ pub struct Settings<'py> {
 }
 
 impl Settings<'_> {
-    fn fit(&self) -> (Fit<'_>, Kind) {
+    pub(in crate::python) fn fit(&self) -> (Fit<'_>, Kind) {
         let init = match &self.centers {
             Some(centers) => Init::Centers(centers.as_array()),
             None if self.is_random => Init::Random,
@@ -62,53 +58,4 @@ pub fn cost_curve<'py>(
     let (points, (fit, kind)) = (points.as_array(), settings.fit());
     let keeps: Vec<_> = keeps.into_iter().map(to_keep).collect();
     Ok(how.run(py, |run| fit.cost_curve(kind, points, &keeps, run))?.into_pyarray(py))
-}
-
-/// `exchange` takes a list of `(part, bytes)` and returns the bytes of each answer.
-#[pyfunction]
-pub fn fit_in_parts(
-    py: Python,
-    parts: usize,
-    exchange: Py<PyAny>,
-    settings: Settings,
-    keep: Option<Amount>,
-    how: How,
-) -> PyResult<Model> {
-    let (fit, kind) = settings.fit();
-    let mut raised = None;
-    let exchange = |requests: Vec<FitRequest>| {
-        let requests: Vec<_> = requests.into_iter().map(|sent| (sent.part, sent.bytes)).collect();
-        let answers = Python::attach(|py| exchange.call1(py, (requests,))?.extract(py));
-        answers.map_err(|error: PyErr| {
-            raised = Some(error);
-            Error::Cancelled
-        })
-    };
-    let fit = fit.keep(to_keep(keep));
-    let model = how.run(py, |run| Model::of(fit.model_in_parts(kind, parts, exchange, run)?));
-    raised.map_or(model, Err)
-}
-
-#[pyclass(frozen, module = "nearmass._core")]
-pub struct FitPart(Mutex<crate::fit::FitPart>);
-
-#[pymethods]
-impl FitPart {
-    #[new]
-    fn new(
-        py: Python,
-        points: Matrix,
-        rows: PyReadonlyArray1<u64>,
-        marks: Option<PyReadonlyArray1<bool>>,
-        how: How,
-    ) -> PyResult<Self> {
-        let (points, rows) = (points.as_array(), rows.as_array().to_vec());
-        let marks = marks.map(|marks| marks.as_array().to_vec());
-        let part = how.run(py, |run| crate::fit::FitPart::new(points, rows, marks, run))?;
-        Ok(Self(Mutex::new(part)))
-    }
-
-    fn answer(&self, py: Python, request: &[u8], how: How) -> PyResult<Vec<u8>> {
-        how.run(py, |run| lock(&self.0).answer(request, run))
-    }
 }

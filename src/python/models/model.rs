@@ -36,7 +36,7 @@ enum Fitted {
 pub struct Model(Fitted);
 
 impl Model {
-    pub(super) fn of(model: fit::Model) -> Result<Self> {
+    pub(in crate::python) fn of(model: fit::Model) -> Result<Self> {
         Ok(Self(match model.kind() {
             Kind::Balls => Fitted::Balls(model.try_into()?),
             Kind::Ellipsoids => Fitted::Ellipsoids(model.try_into()?),

@@ -30,6 +30,7 @@ class Header:
         self.types = self._types(entries)
         self.row_bytes = sum(dtype.itemsize for dtype in self.types)
         self.count = _count(entries)
+        self.viewpoint = _viewpoint(entries)
 
     def _types(self, entries: dict[str, list[bytes]]) -> list[np.dtype[Any]]:
         # Early versions leave these out, and then mean single floats.
@@ -83,6 +84,17 @@ def declarations(table: Table) -> dict[str, bytes]:
 def _key(line: bytes) -> str:
     key = b"".join(line.split()[:1]).decode("utf-8-sig", "replace")
     return "FIELDS" if key == "COLUMNS" else key
+
+
+def _viewpoint(entries: dict[str, list[bytes]]) -> tuple[float, ...] | None:
+    """Nearly every file has the line, but only an organised cloud is surely one scan."""
+    if int(entries.get("HEIGHT", [b"1"])[0]) <= 1:
+        return None
+    try:
+        x, y, z = map(float, entries.get("VIEWPOINT", [b"0"] * 3)[:3])
+    except ValueError:
+        return None
+    return (x, y, z) if np.all(np.abs([x, y, z]) < 1e100) else None
 
 
 def _count(entries: dict[str, list[bytes]]) -> int:

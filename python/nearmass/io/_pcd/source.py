@@ -49,6 +49,7 @@ class _Pcd(Source):
         self._end = self._find_end()
         self._choose(distinct([header.names[place] for place in self._fields]), wanted)
         self._check_numbers()
+        self.viewpoint = header.viewpoint if self.columns == ["x", "y", "z"] else None
 
     def _find_end(self) -> int:
         """Checks the data against the header, and returns where they end."""

@@ -2,16 +2,17 @@
 
 use std::str::FromStr;
 
-use ndarray::ArrayView2;
+use ndarray::{Array2, ArrayView2};
 
-use super::dtm::Dtm;
-use super::neighborhoods::usable_q;
-use super::noise;
-use super::trim::Cut;
+use super::marks::{Marks, Outliers};
+use super::rule::Rule;
 use crate::base::error::{Error, Result, check_count, ensure};
-use crate::base::points::{Points, check_shape};
+use crate::base::points::{Points, check_coordinate, check_shape};
 use crate::base::run::Run;
-use crate::search::{Index, Method, Metric};
+use crate::measure::{Cut, usable_q};
+use crate::parts::measures::Measure;
+use crate::parts::{Cloud, cut};
+use crate::search::Metric;
 
 /// How many points are signal.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -68,20 +69,9 @@ impl FromStr for Score {
     }
 }
 
-/// What [`outliers`] returns.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Outliers {
-    /// True for an outlier, and for a row that is not finite.
-    pub is_outlier: Vec<bool>,
-    /// The score of each row; NaN where the row is not finite.
-    pub scores: Vec<f64>,
-    /// No point with a higher score stays. For a count or a share, the highest score that stays.
-    pub threshold: f64,
-}
-
 /// How surely each point is noise: above 1 is an outlier, and a row that is not finite gets NaN.
 ///
-/// A point scores high if it stands alone, belongs to a small island, or lies in formless
+/// A point scores high if it stands alone, lies apart with a small group, or lies in formless
 /// clutter, as told from its `q` nearest others. Sparse surfaces and wires score low.
 ///
 /// # Errors
@@ -124,6 +114,9 @@ pub struct Marking {
     threshold: Option<f64>,
     score: Score,
     metric: Metric,
+    viewpoint: Option<[f64; 3]>,
+    /// Whether a viewpoint that the cloud contradicts is an error.
+    insists: bool,
 }
 
 impl Marking {
@@ -136,6 +129,8 @@ impl Marking {
             threshold: None,
             score: Score::Local,
             metric: Metric::Euclidean,
+            viewpoint: None,
+            insists: false,
         }
     }
 
@@ -159,50 +154,103 @@ impl Marking {
         Self { metric, ..self }
     }
 
+    /// The place from which the points were taken, in one scan in three dimensions. The rule then
+    /// also marks what hangs in the air. A viewpoint that the cloud contradicts is an error.
+    pub fn viewpoint(self, viewpoint: [f64; 3]) -> Self {
+        Self { viewpoint: Some(viewpoint), insists: true, ..self }
+    }
+
+    /// [`Self::viewpoint`] for one that is left unused if the cloud contradicts it.
+    pub fn likely_viewpoint(self, viewpoint: [f64; 3]) -> Self {
+        Self { viewpoint: Some(viewpoint), insists: false, ..self }
+    }
+
     /// Scores and marks the points. Rows that are not finite are marked, and are nobody's
     /// neighbours.
     ///
     /// # Errors
     /// If no row is finite, a number is out of range, the settings are refused by
-    /// [`Self::fixed_threshold`], or the run is cancelled.
+    /// [`Self::fixed_threshold`], the cloud contradicts the viewpoint, or the run is cancelled.
     pub fn apply(&self, points: ArrayView2<f64>, run: &Run) -> Result<Outliers> {
-        let fixed_threshold = self.fixed_threshold()?;
-        let (finite, finite_rows) = finite_part(points, self.metric, run)?;
-        let q = usable_q(self.q, finite.len())?;
-        let count = self.keep.count(finite.len())?;
+        self.fixed_threshold()?;
+        let mut cloud = Cloud::in_memory();
+        match self.metric {
+            Metric::Euclidean => cloud.push(points, run)?,
+            metric => cloud.push(on_sphere(points, metric, run)?.view(), run)?,
+        }
+        self.apply_to_mapped(cloud, run)?.chunk(0)
+    }
 
-        let scores = match self.score {
-            Score::Local => noise::scores(&finite, q, self.metric, run)?,
-            Score::Dtm => {
-                let index = Index::of_mapped(finite, self.metric, Method::Auto, run)?;
-                Dtm::neighbors(q).evaluate(&index, None, run)?
+    /// [`Self::apply`] for a cloud of any size, with the same result. The metric must be Euclidean.
+    ///
+    /// # Errors
+    /// As for [`Self::apply`], and those of the cloud's workers.
+    pub fn apply_in_parts(&self, cloud: Cloud, run: &Run) -> Result<Marks> {
+        ensure!(self.metric == Metric::Euclidean, "a cloud in parts has the Euclidean metric");
+        self.apply_to_mapped(cloud, run)
+    }
+
+    fn apply_to_mapped(&self, cloud: Cloud, run: &Run) -> Result<Marks> {
+        let fixed_threshold = self.fixed_threshold()?;
+        let cloud = cloud.survey(true, run)?;
+        let (q, count) = (usable_q(self.q, cloud.count)?, self.keep.count(cloud.count)?);
+        let dim = cloud.dim;
+        ensure!(
+            self.viewpoint.is_none() || dim == 3,
+            "a viewpoint needs points of dimension 3, got {dim}"
+        );
+        let first_rows: Vec<u64> = cloud.chunks.iter().map(|chunk| chunk.start).collect();
+
+        let (values, uses_viewpoint) = match self.score {
+            Score::Dtm => (cloud.measure(Measure::Dtm(self.metric), Some(q), run)?, false),
+            Score::Local => {
+                let is_on_sphere = self.metric != Metric::Euclidean;
+                let (values, figures) =
+                    Rule { q, viewpoint: self.viewpoint, is_on_sphere }.judge(cloud, run)?;
+                (values, figures.is_some_and(|figures| figures.has_viewpoint))
             }
         };
-        let cut = match fixed_threshold {
-            Some(threshold) => Cut::at(threshold),
-            None => Cut::lowest(&scores, count.unwrap_or(scores.len()), |row| row as u32, run)?,
+        if let Some(viewpoint) = self.viewpoint.filter(|_| self.insists) {
+            ensure!(
+                uses_viewpoint,
+                "the points do not look like one scan from the viewpoint {viewpoint:?}: give the \
+                 scanner's own place in their coordinates, or no viewpoint"
+            );
+        }
+
+        let tables: Vec<_> =
+            values.chunks.iter().cloned().zip(first_rows.iter().copied()).collect();
+        let cut = match count {
+            Some(count) => {
+                cut::lowest(&*values.workers, &tables, values.columns, count as u64, run)?
+            }
+            None => Cut::at(fixed_threshold.unwrap_or(f64::INFINITY)),
         };
-        let highest = || scores.iter().copied().fold(0.0, f64::max);
-        let marks = Outliers {
-            is_outlier: scores
-                .iter()
-                .zip(0..)
-                .map(|(&score, row)| !cut.keeps(score, row))
-                .collect(),
-            threshold: fixed_threshold.unwrap_or_else(|| cut.value.min(highest())),
-            scores,
+        let in_chunk = |&first_row: &u64| {
+            cut.in_part(cut.last_row.saturating_add(1).saturating_sub(first_row))
         };
-        Ok(match finite_rows {
-            Some(rows) => marks.spread_over(&rows, points.nrows()),
-            None => marks,
+        Ok(Marks {
+            values,
+            cuts: first_rows.iter().map(in_chunk).collect(),
+            threshold: cut.value,
+            uses_viewpoint,
         })
     }
 
     /// The score above which points are marked, or `None` where a count or a share decides.
     ///
     /// # Errors
-    /// If a threshold is negative, comes with a count or a share, or is missing for the DTM.
+    /// If a threshold is negative, comes with a count or a share, or is missing for the DTM; or if
+    /// a viewpoint is not finite, or comes with the DTM or another metric.
     pub fn fixed_threshold(&self) -> Result<Option<f64>> {
+        if let Some(viewpoint) = self.viewpoint {
+            let is_usable = viewpoint.iter().all(|&x| check_coordinate("", 0, x).is_ok());
+            ensure!(is_usable, "viewpoint must have 3 finite coordinates, got {viewpoint:?}");
+            ensure!(
+                self.score == Score::Local && self.metric == Metric::Euclidean,
+                "a viewpoint needs the score 'local' and the metric 'euclidean'"
+            );
+        }
         let Some(threshold) = self.threshold else {
             ensure!(
                 self.keep != Keep::Auto || self.score == Score::Local,
@@ -217,32 +265,18 @@ impl Marking {
     }
 }
 
-impl Outliers {
-    /// The marks of `len` rows, of which only these `rows` had coordinates.
-    fn spread_over(self, rows: &[usize], len: usize) -> Self {
-        let (mut is_outlier, mut scores) = (vec![true; len], vec![f64::NAN; len]);
-        for (place, &row) in rows.iter().enumerate() {
-            (is_outlier[row], scores[row]) = (self.is_outlier[place], self.scores[place]);
-        }
-        Self { is_outlier, scores, ..self }
-    }
-}
-
-/// The finite points as the metric maps them, and their rows unless that is all.
-fn finite_part<'a>(
-    points: ArrayView2<'a, f64>,
-    metric: Metric,
-    run: &Run,
-) -> Result<(Points<'a>, Option<Vec<usize>>)> {
+/// The points as the metric maps them, with NaN in the rows that are not finite.
+fn on_sphere(points: ArrayView2<f64>, metric: Metric, run: &Run) -> Result<Array2<f64>> {
     check_shape("X", points.dim())?;
-    if points.fold(true, |all, x| all & x.is_finite()) {
-        return Ok((metric.map("X", Points::checked("X", points, run)?, run)?, None));
-    }
-    // The other rows hold a harmless point during the checks, so that errors name the right row.
-    let (mut filled, mut rows) = (points.as_standard_layout().into_owned(), Vec::new());
+    // Such rows hold a harmless point during the checks, so that errors name the right row.
+    let (mut filled, mut missing) = (points.as_standard_layout().into_owned(), Vec::new());
     for (row, mut point) in filled.outer_iter_mut().enumerate() {
-        if point.iter().all(|x| x.is_finite()) { rows.push(row) } else { point.fill(1.0) }
+        if !point.iter().all(|x| x.is_finite()) {
+            point.fill(1.0);
+            missing.push(row);
+        }
     }
-    let mapped = metric.map("X", Points::checked("X", filled.view(), run)?, run)?;
-    Ok((mapped.select(rows.iter().copied()), Some(rows)))
+    let mut mapped = metric.map("X", Points::checked("X", filled.view(), run)?, run)?.into_matrix();
+    missing.into_iter().for_each(|row| mapped.row_mut(row).fill(f64::NAN));
+    Ok(mapped)
 }
