@@ -2,102 +2,86 @@
 
     python benches/noise.py [quality] [speed] [picture]
 
-A real scan is scored by the share of its own points that is marked, and by F1 once noise has been
-added. Added points within three spacings of a real one are left out: nobody could tell them apart.
+A cloud without noise is scored by the share of its points that is marked, and one with noise by F1.
+In the group `clutter` that is divided by the best F1 of any threshold on the DTM. `objects` counts
+only marks whose neighbours are marked too, as in a lost crown.
 """
 
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
+from scipy.spatial import cKDTree
 
 import nearmass as nm
 from clouds import DATA
-from noise_cases import SCENES, Array, Case, read_scan, seeded, shapes, table, with_noise
+from noise_cases import Case, best_f1, cases, clutter, read_scan, shapes, stored, with_noise
 
-# The rule's constants were chosen on the first points of these scans.
-TUNED = [
-    "lidar_sweep.ply",
-    "room_scan.pcd",
-    "street_scan.csv",
-    "stereo_scene_organised.pcd",
-    "forest_217k.laz",
-    "village_249k.laz",
-]
-HELD_OUT = ["lone_star_519k.copc.laz", "autzen_110k.laz"]
-ALSO_THINNED = ["forest_217k.laz", "autzen_110k.laz"]
-FIRST = 120_000
+type Array = np.ndarray
+
+# The rule's constants were chosen on all scans, and on the made clouds of seeds 0 to 2.
+FRESH_SEEDS = (11, 12, 13)
 
 
-def statistical_filter(points: Array) -> Array:
+def default_rule(points: Array, viewpoint: tuple | None = None) -> Array:
+    return nm.outliers(points, viewpoint=viewpoint)
+
+
+def statistical_filter(points: Array, _: object = None) -> Array:
     """PDAL's default: the mean distance to 8 neighbours is two deviations above its mean."""
     means = nm.knn(points, 8)[0].mean(axis=1)
     return means > means.mean() + 2 * means.std()
 
 
-def local_outlier_factor(points: Array) -> Array:
+def local_outlier_factor(points: Array, _: object = None) -> Array:
     """scikit-learn's default: 20 neighbours, and a factor above 1.5."""
     distances, rows = nm.knn(points, 20)
     reach = np.maximum(distances, distances[:, -1][rows]).mean(axis=1) + 1e-10
     return (1 / reach)[rows].mean(axis=1) * reach > 1.5
 
 
-RULES = {"nearmass": nm.outliers, "SOR": statistical_filter, "LOF": local_outlier_factor}
+def dynamic_radius_filter(points: Array, viewpoint: tuple) -> Array:
+    """DROR (Charron, Phillips and Waslander, 2018): fewer than 3 others within a radius that grows
+    with the range over the ground, here by 3 times 0.2 degrees, from 4 cm."""
+    radii = np.maximum(3 * np.radians(0.2) * np.hypot(*(points - viewpoint)[:, :2].T), 0.04)
+    tree = cKDTree(points, balanced_tree=False)
+    return tree.query(points, [4], workers=-1)[0][:, 0] > radii
 
 
-def scans(names: list[str]) -> Iterator[Case]:
-    for name in names:
-        points = read_scan(DATA / name)[:FIRST]
-        yield from with_noise(name, points)
-        if name in ALSO_THINNED:
-            is_chosen = seeded(name).random(len(points)) < 1 / 6
-            yield from with_noise(f"a sixth of {name}", points[is_chosen])
+RULES = {"nearmass": default_rule, "SOR": statistical_filter, "LOF": local_outlier_factor}
 
 
-def other_ends() -> Iterator[Case]:
-    for name in TUNED + HELD_OUT:
-        if len(rest := read_scan(DATA / name)[FIRST:][-FIRST:]):
-            yield from with_noise(f"the end of {name}", rest)
+def figure_of(case: Case, marks: Array) -> float:
+    if case.group == "objects" and marks.any():
+        in_groups = marks[nm.knn(case.points, 10, case.points[marks])[1]].sum(axis=1) >= 8
+        return 100 * in_groups.sum() / len(marks)
+    if not case.is_noise.any():
+        return 100 * marks.mean()
+    f1 = 2 * (marks & case.is_noise).sum() / (marks.sum() + case.is_noise.sum())
+    return f1 / best_f1(nm.dtm(case.points, 10), case.is_noise) if case.group == "clutter" else f1
 
 
-def made(seed: int) -> Iterator[Case]:
-    for scene in SCENES:
-        yield "scenes", scene.__name__, *scene(seeded(scene.__name__ + "+" * seed))
-    yield from shapes(seed)
-
-
-def labelled_by_others() -> Iterator[Case]:
-    survey = nm.io.read(DATA / "ign_artefacts_37k.laz")
-    yield "survey", "ign_artefacts_37k.laz", survey.points, survey.classes == 65
-    for path in sorted((DATA / "tables").glob("*.npz")):
-        yield table(path.stem, path)
-
-
-def report(title: str, cases: Iterable[Case]) -> None:
-    figures = defaultdict(list)
-    for group, _, points, is_noise in cases:
-        marks = np.array([rule(points) for rule in RULES.values()])
-        f1 = 2 * (marks & is_noise).sum(axis=1) / np.maximum(marks.sum(axis=1) + is_noise.sum(), 1)
-        figures[group].append(100 * marks.mean(axis=1) if group == "clean" else f1)
-    print(f"\n{title:40}", *(f"{name:>9}" for name in RULES))
-    for group, rows in figures.items():
-        unit, worst = ("% marked", np.max) if group == "clean" else ("F1", np.min)
-        for kind, row in ("mean", np.mean(rows, axis=0)), ("worst", worst(rows, axis=0)):
-            label = f"{group}, {unit}, {kind} of {len(rows)}"
-            print(f"{label:40}", *(f"{figure:9.3f}" for figure in row))
+def report(title: str, all_cases: Iterable[tuple]) -> None:
+    groups = defaultdict(list)
+    for case in (Case(*one) for one in all_cases):
+        rules = [*RULES.values(), *[dynamic_radius_filter] * (case.viewpoint is not None)]
+        row = [figure_of(case, rule(case.points, case.viewpoint)) for rule in rules]
+        groups[case.group, case.is_noise.any()].append(row)
+    print(f"\n{title + ': mean, worst':34}", *(f"{name:>13}" for name in [*RULES, "DROR"]))
+    for (group, has_noise), rows in groups.items():
+        pairs = zip(np.mean(rows, axis=0), (np.min if has_noise else np.max)(rows, 0), strict=True)
+        label = f"{group}, {len(rows)} clouds, {'F1' if has_noise else '% marked'}"
+        print(f"{label:34}", *(f"{mean:7.3f}{worst:6.2f}" for mean, worst in pairs))
 
 
 def quality() -> None:
-    report("made clouds, tuned on", made(0))
-    report("made clouds, other seeds", made(1))
     if DATA.is_dir():
-        report("scans, tuned on", scans(TUNED))
-        report("scans, held out", scans(HELD_OUT))
-        report("other ends of the scans, held out", other_ends())
-        report("published labels, tuned on", labelled_by_others())
+        report("tuned on", cases())
+    made = (case for seed in FRESH_SEEDS for make in (shapes, clutter) for case in make(seed))
+    report("other seeds", made)
 
 
 def seconds(*calls: Callable[[], object]) -> list[float]:
@@ -134,6 +118,14 @@ def speed() -> None:
         print(
             f"{name}: outlier_scores {scores:.3f} s, {scores / dtm:.2f} times dtm's; "
             f"local_geometry {geometry:.3f} s, {pgeof / geometry:.2f} times as fast as pgeof"
+        )
+    if DATA.is_dir():
+        sweep, origin = stored("weather", "snow_1")[2], (0, 0, 0)
+        ours, peer = seconds(
+            lambda: default_rule(sweep, origin), lambda: dynamic_radius_filter(sweep, origin)
+        )
+        print(
+            f"one sweep with its viewpoint: {ours:.3f} s, {peer / ours:.2f} times as fast as DROR"
         )
 
 

@@ -84,13 +84,15 @@ def flight(count, memory):
 
 def large(million):
     whole, parts = flight(20 * million, None), flight(20 * million, "1GB")
-    print(f"  {parts.per_point / whole.per_point:.2f} times the time in memory (target 2)")
+    print(f"  {parts.per_point / whole.per_point:.2f} times the time in memory (target 1.5)")
 
 
 def huge(million):
     whole, tenth = flight(20 * million, None), flight(10 * million, "2GB")
     parts = flight(100 * million, "2GB")
-    print(f"  {parts.per_point / whole.per_point:.2f} times the time a point in memory (target 2)")
+    print(
+        f"  {parts.per_point / whole.per_point:.2f} times the time a point in memory (target 1.8)"
+    )
     print(f"  {parts.seconds / tenth.seconds:.1f} times the time of a tenth (target 12)")
 
 

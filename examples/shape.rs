@@ -19,7 +19,7 @@ fn main() -> nearmass::Result<()> {
     });
 
     let run = Run::new();
-    let marks = nearmass::outliers(points.view(), 20, Keep::Auto, &run)?;
+    let marks = nearmass::outliers(points.view(), None, Keep::Auto, &run)?;
     let signal = marks.is_outlier.iter().filter(|&&is_outlier| !is_outlier).count();
     println!("{signal} of {} points are signal", points.nrows());
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::base::error::{Error, Result};
 use crate::base::run::Run;
 use crate::fit::spread::{evaluate, part};
-use crate::noise::{air, apart, evidence, marks, score};
+use crate::noise::{air, evidence, marks, score, thinning};
 use crate::parts::{
     Answer, Table, answer_as, cut, decode, divide, halo, measures, name_of, routes, survey,
 };
@@ -26,7 +26,8 @@ pub fn answer(request: &[u8], tables: Vec<Arc<Table>>, run: &Run) -> Result<Answ
     answer_any_of! {
         survey::Survey, divide::ShareOut, divide::Join, halo::Follow, measures::Search, cut::Tally,
         routes::Attach, routes::GoBack,
-        air::Look, air::Trace, evidence::Weigh, apart::Thin, apart::Compare, score::Judge, marks::Mark,
+        air::Look, air::Trace, evidence::Weigh, thinning::Thin, thinning::Compare, score::Judge,
+        marks::Mark,
         part::Count, part::LookUp, part::Sums, part::Nearest, part::Powers, part::Cells,
         evaluate::Evaluate,
     }

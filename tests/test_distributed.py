@@ -9,10 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import nearmass as nm
-from nearmass import _core, distributed
-from nearmass.distributed._arrays import divided
-from nearmass.distributed._halos import halos
-from support import clouds, distances, uniform
+from nearmass import distributed
+from nearmass.distributed._workers import DaskWorkers
+from support import clouds, uniform
 from workers import two_workers
 
 
@@ -42,14 +41,6 @@ def chunked(X, data):
     return X, da.from_array(X, chunks=(tuple(np.diff([0, *cuts, len(X)]).tolist()), 2))
 
 
-def halo_rows(X, reach, part_size):
-    """The rows of each part, and those of its halo."""
-    with divided(da.from_array(X, chunks=len(X)), 1, False, part_size) as (parts, work):
-        for part, pieces in zip(parts.parts, halos(parts, reach, work), strict=True):
-            own, *others = dask.compute(part, *pieces)
-            yield own.rows, {row for piece in others for row in piece.rows}
-
-
 @settings(max_examples=40)
 @given(X=clouds(dimensions=(1, 2, 3, 9)), data=st.data())
 def test_the_dtm_and_its_cut_are_exact(X, data):
@@ -76,51 +67,10 @@ def test_the_noise_rule_is_that_of_one_machine(X, data):
     )
 
 
-@settings(max_examples=40)
-@given(X=clouds(dimensions=(1, 2, 3), most=400), hops=st.integers(1, 4), count=st.integers(1, 6))
-def test_a_halo_holds_all_that_is_within_reach(X, hops, count):
-    distinct, original = np.unique(X, axis=0, return_inverse=True)
-    table = distances(distinct, distinct)
-    radii = np.sort(table, axis=1)[:, min(count, len(distinct) - 1)]
-    links = (table <= radii[:, None])[original.ravel()][:, original.ravel()]
-    for own, halo in halo_rows(X, (hops, count), 1 + len(X) // 9):
-        reached = np.isin(np.arange(len(X)), own)
-        for _ in range(hops):
-            reached = links[reached].any(axis=0)
-        assert set(np.flatnonzero(reached)) - set(own) <= halo
-        assert halo.isdisjoint(own)
-
-
 def test_chains_of_strays_across_borders_get_the_marks_of_one_machine():
     X, _ = nm.datasets.torus(20_000, 500, noise=0.01, random_state=0)
     marks = distributed.outliers(da.from_array(X, chunks=(5000, 3)), part_size=6000)
     np.testing.assert_array_equal(marks.compute(), nm.outliers(X))
-
-
-def test_strays_do_not_widen_a_halo():
-    ground = uniform(60_000, 3) * [100, 100, 0.01]
-    strays = uniform(12, 3, seed=1) * [300, 300, 3000] - [100, 100, -500]
-    tidy, wild = (
-        [(len(own), len(halo)) for own, halo in halo_rows(X, (2, 10), 10_010)]
-        for X in (ground, np.vstack([ground, strays]))
-    )
-    assert len(wild) == 6 and all(8500 < own < 11_500 and halo < 0.2 * own for own, halo in wild)
-    assert sum(halo for _, halo in wild) < 1.3 * sum(halo for _, halo in tidy)
-
-
-@given(
-    values=st.lists(st.floats(allow_nan=False) | st.sampled_from([0.0, -0.0, 1.5]), min_size=1),
-    data=st.data(),
-)
-def test_the_cut_over_parts_keeps_the_lowest_and_the_lower_row(values, data):
-    values, count = np.array(values), data.draw(st.integers(1, len(values)))
-    rows = np.arange(len(values))
-    parts = [(values[first::3].copy(), rows[first::3].copy()) for first in range(3)]
-    cut = _core.find_cut(
-        count, lambda window: np.concatenate([_core.cut_tally(*part, window) for part in parts])
-    )
-    kept = np.flatnonzero(_core.cut_keeps(values, rows, cut))
-    np.testing.assert_array_equal(kept, np.sort(np.argsort(values, kind="stable")[:count]))
 
 
 @pytest.mark.parametrize("score", ["dtm", "local"])
@@ -150,9 +100,9 @@ def test_two_workers_agree_with_one_machine(client, cloud):
 
 
 def test_a_killed_worker_changes_nothing(client, cloud, monkeypatch):
-    """One worker dies holding parts and halos, and later one dies holding scores."""
+    """One worker dies holding parts and halos, and later ones holding evidence and scores."""
     X, chunks = cloud
-    keep, fatal_stages = distributed._work.Work.keep, ["searching", "sorting"]
+    keep, fatal_stages = DaskWorkers.run, ["searching", "thinning", "sorting"]
 
     def keep_after_a_death(work, stage, tasks):
         if stage in fatal_stages:
@@ -162,7 +112,7 @@ def test_a_killed_worker_changes_nothing(client, cloud, monkeypatch):
             os.kill(process, signal.SIGTERM if os.name == "nt" else signal.SIGKILL)
         return keep(work, stage, tasks)
 
-    monkeypatch.setattr(distributed._work.Work, "keep", keep_after_a_death)
+    monkeypatch.setattr(DaskWorkers, "run", keep_after_a_death)
     marks = distributed.outliers(da.from_array(X, chunks=chunks), keep=0.93, part_size=9000)
     np.testing.assert_array_equal(marks.compute(), nm.outliers(X, keep=0.93))
     assert not fatal_stages

@@ -130,7 +130,7 @@ def test_a_file_that_changes_after_it_was_opened_is_refused(tmp_path, files):
 
 
 def test_an_unknown_extension_points_to_python(tmp_path):
-    assert "array" in refusal(written(tmp_path / "a.bin", "1"))
+    assert "array" in refusal(written(tmp_path / "a.dat", "1"))
 
 
 @pytest.mark.parametrize("name", [name for name in NAMES if name != "a.csv"])

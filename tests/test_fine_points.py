@@ -11,16 +11,7 @@ import trimesh
 
 import nearmass as nm
 from making import copied, ground, las_of, patched, refusal, saved
-from noise_cases import directions, terrain
 from support import uniform
-
-
-@pytest.mark.parametrize(("size", "is_noise"), [(64, True), (65, False)])
-def test_the_largest_island_has_64_points(size, is_noise):
-    random = np.random.default_rng(0)
-    ball = directions(random, size, 3) + np.array([30, 30, 25])
-    marks = nm.outliers(np.vstack([ball, terrain(random, 20_000, 60)]))
-    assert marks[:size].tolist() == [is_noise] * size
 
 
 def test_a_sparse_layer_around_a_dense_patch_does_not_fill_space_and_stays():

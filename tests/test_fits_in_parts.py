@@ -9,10 +9,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import nearmass as nm
-from nearmass import _core
-from nearmass._convert import how
 from nearmass.distributed import _fit
-from nearmass.shape._fit import settings
+from nearmass.distributed._workers import DaskWorkers
 from support import uniform
 
 
@@ -63,20 +61,13 @@ def test_the_same_seed_gives_one_machines_model(no_cluster, fit, options):
     assert_alike(model, fit(X, **options))
 
 
-def test_a_tie_at_the_cut_falls_by_row():
+def test_a_tie_at_the_cut_falls_by_row(no_cluster):
     """Parts that interleave, and copies of two points whose powers are equal."""
     X = np.tile([[-1.0], [1.0], [1.0], [-1.0], [-1.0], [1.0]], (10, 1))
-    rows = np.arange(len(X), dtype=np.uint64)
-    shares = [rows[:40:2], rows[1:40:2], rows[40:]]
-    parts = [_core.FitPart(X[share], share.copy(), None, how()) for share in shares]
-
-    def exchange(requests):
-        return [parts[part].answer(request, how()) for part, request in requests]
-
     for keep in (3, 5, 21, 45):
-        chosen = settings("kpdtm", 1, len(X), 2, 1, [[0.5]], 0)
-        model = _core.fit_in_parts(len(parts), exchange, chosen, keep, how())
-        np.testing.assert_allclose(model.array("centers"), [X[:keep].mean(axis=0)], atol=1e-15)
+        options = {"q": len(X), "keep": keep, "max_iter": 2, "init": [[0.5]], "part_size": 12}
+        model = _fit.kpdtm(da.from_array(X), **options)
+        np.testing.assert_allclose(model.centers, [X[:keep].mean(axis=0)], atol=1e-15)
 
 
 @pytest.mark.parametrize(
@@ -106,19 +97,19 @@ def test_a_model_without_labels_is_stored(no_cluster, tmp_path):
 def test_a_killed_worker_changes_nothing(monkeypatch):
     X = torus_with_strays()
     options = {"q": 30, "keep": 0.9, "init": X[1:41], "max_iter": 5}
-    points, rounds, exchange = da.from_array(X, chunks=1000), [], _fit.values_of
+    points, rounds, exchange = da.from_array(X, chunks=1000), [], DaskWorkers.run
     cluster = LocalCluster(n_workers=2, threads_per_worker=1, dashboard_address=None)
     with cluster, Client(cluster) as client:
         undisturbed = _fit.kplm(points, part_size=600, **options)
         victim = min(client.run(os.getpid).values())
 
-        def kill_in_mid_run(tasks):
+        def kill_in_mid_run(workers, stage, tasks):
             rounds.append(len(tasks))
             if len(rounds) == 15:
                 os.kill(victim, signal.SIGKILL)
-            return exchange(tasks)
+            return exchange(workers, stage, tasks)
 
-        monkeypatch.setattr(_fit, "values_of", kill_in_mid_run)
+        monkeypatch.setattr(DaskWorkers, "run", kill_in_mid_run)
         disturbed = _fit.kplm(points, part_size=600, **options)
     assert len(rounds) > 20 and disturbed.cost == undisturbed.cost
     assert_alike(undisturbed, nm.kplm(X, **options))

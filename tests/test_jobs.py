@@ -16,10 +16,11 @@ import pyproj
 import pytest
 
 import nearmass as nm
-from nearmass import _memory, jobs
-from nearmass.distributed import _cluster
+from nearmass import jobs
+from nearmass._outliers import REASONS
+from nearmass.distributed import _workers
 from nearmass.jobs import _placing
-from nearmass.plot._survey import survey_figure
+from nearmass.jobs._cloud import Cloud
 from workers import two_workers
 
 
@@ -66,12 +67,12 @@ def address():
 
 @pytest.fixture(params=["in memory", "in parts", "on a cluster"])
 def where(request, monkeypatch):
-    """The keywords that send a job there. Parts are tiny, and nearly every result is spilled."""
-    monkeypatch.setattr(_memory, "LARGEST_PART", 2500)
+    """The keywords that send a job there. Parts are tiny."""
+    monkeypatch.setattr(_workers, "_LARGEST_PART", 2500)
     if request.param == "in parts":
         monkeypatch.setattr(_placing, "_ALWAYS_FITS", 0)
-        monkeypatch.setattr(_placing, "_local_shares", lambda *_: (2500, 100_000))
-        return {"memory": "1MB"}
+        monkeypatch.setattr(_placing, "_PROCESS_BYTES", 0)
+        return {"memory": "0.7MB"}
     return {"scheduler": request.getfixturevalue("address")} if "cluster" in request.param else {}
 
 
@@ -95,7 +96,11 @@ def column(paths, name):
 def test_several_files_are_one_cloud(strips, where, rule):
     paths, X, classes = strips
     summary = jobs.denoise(paths, "out", scores=True, plot="p.png", **rule, **where)
-    marks, scores, threshold = nm._outliers.scored_outliers(X, 20, **{"keep": "auto", **rule})
+    marks, is_finite = nm.outliers(X, **rule), np.isfinite(X).all(axis=1)
+    scores = nm.outlier_scores(X)
+    if rule:
+        scores[is_finite] = nm.dtm(X[is_finite], 20)
+    threshold = scores[~marks].max() if rule else 1
     np.testing.assert_array_equal(column(paths, "outlier_score"), scores)
     expected = np.where(marks & (classes != 18), 7, classes)
     np.testing.assert_array_equal(column(paths, "classification"), expected)
@@ -103,6 +108,11 @@ def test_several_files_are_one_cloud(strips, where, rule):
     codes, counts = np.unique(classes[new], return_counts=True)
     assert summary["marked_by_class"] == dict(zip(codes, counts, strict=True))
     assert (summary["marked"], summary["threshold"]) == (new.sum(), threshold)
+    reasons = column(paths, "outlier_reason")
+    np.testing.assert_array_equal(reasons > 0, marks & (classes != 18))
+    assert summary["marked_by_reason"] == {
+        name: count for code, name in REASONS.items() if (count := (reasons == code).sum())
+    }
     assert (summary["without_coordinates"], summary["already_noise"]) == (24, 15)
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
 
@@ -133,11 +143,69 @@ def test_tiles_that_fit_start_no_cluster(strips):
     subprocess.run([sys.executable, "-c", code, *strips[0]], check=True)
 
 
-def test_the_local_cluster_listens_on_loopback_only():
-    before = set(psutil.Process().net_connections())
-    with _cluster.local(10**9, 10**6, 2):
-        sockets = set(psutil.Process().net_connections()) - before
-    assert {one.laddr.ip for one in sockets if one.status == "LISTEN"} == {"127.0.0.1"}
+@pytest.mark.skipif(os.name == "nt", reason="reads the modes of files")
+def test_parts_lie_in_a_private_folder_and_open_no_socket(strips, monkeypatch):
+    monkeypatch.setattr(_placing, "_ALWAYS_FITS", 0)
+    monkeypatch.setattr(_placing, "_PROCESS_BYTES", 0)
+    monkeypatch.setattr("tempfile.tempdir", str(Path("spill").absolute()))
+    Path("spill").mkdir()
+    before, write, seen = set(psutil.Process().net_connections("all")), Cloud.write, []
+
+    def look_and_write(*arguments):
+        seen.extend(path.stat().st_mode & 0o077 for path in Path("spill").rglob("*"))
+        assert set(psutil.Process().net_connections("all")) <= before
+        write(*arguments)
+
+    monkeypatch.setattr(Cloud, "write", look_and_write)
+    jobs.denoise(strips[0], "out", memory="0.7MB")
+    assert len(seen) > 3 and not any(seen) and not any(Path("spill").iterdir())
+
+
+def test_a_missing_row_changes_no_fit(where):
+    X = nm.datasets.torus(6000, 100, noise=0.01, random_state=0)[0]
+    np.save("a.npy", np.insert(X, [0, 3000], np.nan, axis=0))
+    options = {"k": 20, "q": 30, "keep": 0.97, "max_iter": 4, "random_state": 0}
+    jobs.fit("a.npy", "m.npz", **options, **where)
+    np.testing.assert_allclose(nm.load("m.npz").means, nm.kpdtm(X, **options).means, atol=1e-9)
+
+
+def test_degrees_are_refused_wherever_the_job_runs(where):
+    """The first rows alone look like metres."""
+    metres = ground(12_000)
+    metres[3000:, 2] += metres[3000:, 0]
+    np.save("a.npy", metres / [80_206, 111_112, 1] + [-123, 44, 0])
+    with pytest.raises(ValueError, match="degrees"):
+        jobs.denoise("a.npy", "b.npy", **where)
+
+
+def test_a_cloud_whose_halos_cannot_fit_is_refused_with_what_it_needs():
+    np.save("a.npy", np.random.default_rng(0).random((150_000, 12)))
+    with pytest.raises(
+        MemoryError, match=r"in 12 dimensions.*in one piece, the cloud needs \d+ MB"
+    ):
+        jobs.denoise("a.npy", "b.npy", columns="all", memory="185MB")
+    assert not Path("b.npy").exists()
+
+
+@pytest.mark.skipif(os.name == "nt" or os.geteuid() != 0, reason="only root can give a file away")
+def test_a_file_that_is_replaced_keeps_its_owner_and_group():
+    path = save_las("a.las", ground())
+    os.chown(path, 1234, 4321)
+    jobs.denoise(path, path, overwrite=True)
+    assert (path.stat().st_uid, path.stat().st_gid) == (1234, 4321)
+
+
+def test_each_input_can_be_a_cloud_of_its_own(where):
+    frames = [
+        save_las(f"{seed}.las", ground(seed=seed) + np.array([0, 0, seed])) for seed in range(3)
+    ]
+    summary = jobs.denoise(frames, "out", each=True, scores=True, **where)
+    alone = [jobs.denoise(frame, f"alone-{frame}", scores=True) for frame in frames]
+    for frame in frames:
+        assert (Path("out") / frame).read_bytes() == Path(f"alone-{frame}").read_bytes()
+    assert (summary["points"], summary["marked"]) == (9000, sum(one["marked"] for one in alone))
+    with pytest.raises(ValueError, match="one cloud"):
+        jobs.denoise(frames, "again", each=True, plot="p.png")
 
 
 def test_withheld_points_and_earlier_noise_hide_nothing_and_stay():
@@ -232,10 +300,10 @@ def test_a_folder_that_cannot_be_written_is_found_before_the_work(strips, monkey
 @pytest.mark.skipif(os.name == "nt", reason="sends signals")
 @pytest.mark.parametrize(
     ("number", "memory"),
-    [(signal.SIGTERM, "9GB"), (signal.SIGINT, "300MB")],
-    ids=["whole", "parts"],
+    [("SIGTERM", "9GB"), ("SIGINT", "300MB"), ("SIGHUP", "300MB")],
 )
 def test_a_signal_leaves_no_file_and_no_traceback(number, memory):
+    number = getattr(signal, number)
     np.save("a.npy", ground(1_500_000))
     Path("spill").mkdir()
     before = contents()
@@ -245,9 +313,9 @@ def test_a_signal_leaves_no_file_and_no_traceback(number, memory):
         stderr=subprocess.PIPE,
         text=True,
         env={**os.environ, "TMPDIR": str(Path("spill").absolute())},
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as child:
-        sign_of_work = ".*.part" if memory == "9GB" else "spill/**/storage/*"
+        sign_of_work = ".*.part" if memory == "9GB" else "spill/*/*/*"
         while child.poll() is None and not any(Path().glob(sign_of_work)):
             time.sleep(0.01)
         child.send_signal(number)
@@ -273,19 +341,3 @@ def test_too_little_room_to_spill_is_refused(monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda _: SimpleNamespace(free=10**7))
     with pytest.raises(OSError, match="TMPDIR"):
         jobs.denoise("a.npy", "b.npy", memory="300MB")
-
-
-def test_the_picture_shows_every_mark():
-    """Marks under a dense canopy, at a survey's offsets, and one far out of the frame."""
-    random = np.random.default_rng(0)
-    kept = random.random((400_000, 3)) * [500, 300, 30] + [7e5, 6e6, 0]
-    marks = np.vstack([kept[:300] * [1, 1, 0.5], [[7e5 + 250, 6e6 + 150, 1e6]]])
-    figure = survey_figure(lambda: [(kept[:9], marks[:7]), (kept[9:], marks[7:])], list("xyz"))
-    figure.canvas.draw()
-    top, side, _ = figure.axes
-    for ax, axes, shown in ((top, [0, 1], marks), (side, [0, 2], marks[:-1])):
-        dots = np.asarray(ax.collections[0].get_offsets())
-        pixel = np.ptp([ax.get_xlim(), ax.get_ylim()], axis=1) / ax.images[0].get_size()[::-1]
-        assert nm.knn(dots / pixel, 1, shown[:, axes] / pixel)[0].max() < 0.71
-    assert len(side.collections[1].get_offsets()) == 1 and side.get_ylim()[1] < 1000
-    assert "6,000,100" in [label.get_text() for label in top.get_yticklabels()]

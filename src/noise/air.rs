@@ -9,9 +9,10 @@ use std::sync::Arc;
 use bytemuck::{Pod, Zeroable};
 use serde::{Deserialize, Serialize};
 
+use super::draw::sampled;
 use super::graph::{Graph, Masses, root_mean_square};
-use super::limits::{MOST_MISFIT, WIDE_RAYS_QUANTILE};
-use super::sample::{Sample, quantile, sampled};
+use super::limits::{MOST_STRETCH, USUAL_QUANTILE};
+use super::sample::{Sample, quantile};
 use crate::base::error::Result;
 use crate::base::memory::{Scatter, zeroed};
 use crate::base::points::Points;
@@ -29,6 +30,7 @@ pub(crate) struct Sight {
     viewpoint: [f64; 3],
     /// The median radius among the directions. Where rays crowd, a smaller one says nothing.
     least_angle: f64,
+    /// How many times denser the rays are at one quartile than at the other.
     unevenness: f64,
 }
 
@@ -66,17 +68,17 @@ impl Sight {
 
         let mut angles = angles.concat();
         angles.push(0.0);
-        let [narrow, least_angle, wide] = [1.0 - WIDE_RAYS_QUANTILE, 0.5, WIDE_RAYS_QUANTILE]
-            .map(|share| quantile(&mut angles, share));
-        Ok(Self { viewpoint, least_angle, unevenness: wide / narrow })
+        let [narrow, least_angle, wide] =
+            [1.0 - USUAL_QUANTILE, 0.5, USUAL_QUANTILE].map(|share| quantile(&mut angles, share));
+        Ok(Self { viewpoint, least_angle, unevenness: (wide / narrow).powi(2) })
     }
 
     /// From a wrong viewpoint, surfaces are seen edge-on or through each other. That makes the rays
-    /// uneven, and stretches most points.
+    /// uneven, and stretches most points. From the right one their product stays within the limit.
     pub(super) fn fits(&self, sample: &Sample) -> bool {
         let mut stretches: Vec<f64> =
             sample.evidence.iter().map(|point| point.stretches[0].into()).collect();
-        quantile(&mut stretches, 0.5) * self.unevenness <= MOST_MISFIT
+        quantile(&mut stretches, 0.5) * self.unevenness <= MOST_STRETCH
     }
 }
 

@@ -81,30 +81,35 @@ impl Clutter<'_> {
         Some(Points::trusted(values, points.dim()))
     }
 
-    /// 1 if the signal lies within the spread of the clutter beyond this radius, fading to 0. A
-    /// sparse cluster or a thick far wall is even too, but lies beside the rest.
+    /// 1 if the clutter beyond this radius fills the space around the signal, fading to 0. A sparse
+    /// cluster or a thick far wall is even too, but lies beside the rest. A layer fills no space.
     fn surrounds_signal(&self, radius: f64) -> f64 {
-        let Sample { evidence, .. } = self.sample;
-        let (sparse, dense): (Vec<_>, Vec<_>) =
+        let (evidence, span) = (&self.sample.evidence, self.sample.span());
+        let (mut sparse, dense): (Vec<_>, Vec<_>) =
             (0..evidence.len()).partition(|&place| evidence[place].clutter_radius() >= radius);
-        let some = |places: Vec<usize>| -> Vec<Vec<f64>> {
-            let step = places.len().div_ceil(RESOLUTION).max(1);
-            places.into_iter().step_by(step).map(|place| self.sample.in_span(place)).collect()
-        };
-        let clutter = some(sparse.into_iter().filter(|&place| self.is_formless(place)).collect());
-        let (signal, span) = (some(dense), self.sample.span());
-        if span == 0 || clutter.len() <= span || signal.is_empty() {
+        sparse.retain(|&place| self.is_formless(place));
+        // The sparser half is free of the signal's own fringe.
+        let sparser = &sparse[sparse.len() / 2..];
+        if span == 0 || sparser.len() <= span || dense.is_empty() {
             return 0.0;
         }
+        let some = |places: &[usize]| -> Vec<Vec<f64>> {
+            let chosen = places.iter().step_by(places.len().div_ceil(RESOLUTION));
+            chosen.map(|&place| self.sample.in_span(place)).collect()
+        };
+        let (clutter, signal) = (some(sparser), some(&dense));
         let members = || clutter.iter().map(Vec::as_slice);
         let middle = mean(members());
         let Ok(axes) = Axes::of(&scatter(members(), &middle, clutter.len() as f64), span) else {
             return 0.0;
         };
+
         let whitening = axes.whitening();
         let mut squares: Vec<f64> =
             signal.iter().map(|point| stretched_square(&whitening, point, &middle)).collect();
-        fade(DEVIATIONS.powi(2) * span as f64 / quantile(&mut squares, 0.5))
+        let is_inside = fade(DEVIATIONS.powi(2) * span as f64 / quantile(&mut squares, 0.5));
+        let depth = DEVIATIONS * axes.values[span - 1].sqrt() / evidence[sparser[0]].radius;
+        if self.space == 3 { is_inside.min(fade(depth)) } else { is_inside }
     }
 }
 

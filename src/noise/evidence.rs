@@ -10,10 +10,10 @@ use fearless_simd::{dispatch, prelude::*};
 use serde::{Deserialize, Serialize};
 
 use super::air::{Sight, Stretches};
+use super::draw::sampled;
 use super::form::thicknesses;
 use super::graph::{Graph, LEAST_DISTANCE, Masses, Size};
-use super::limits::{LEAST_SHARE_OF_DIMENSION, LEAST_THICKNESS, MOST_ISOLATION};
-use super::sample::sampled;
+use super::limits::{LEAST_SHARE_OF_DIMENSION, LEAST_THICKNESS, MOST_APARTNESS, MOST_ISOLATION};
 use crate::base::error::Result;
 use crate::base::memory::{Scatter, zeroed};
 use crate::base::run::{Run, ranges};
@@ -107,6 +107,16 @@ impl Evidence {
         f64::from(self.isolation) / MOST_ISOLATION
     }
 
+    /// Whether its radius is far beyond a neighbour's.
+    pub fn is_apart(&self) -> bool {
+        f64::from(self.least_share) * MOST_APARTNESS < 1.0
+    }
+
+    /// Whether it is apart, and sees all its neighbours in one direction.
+    pub fn is_far_off(&self) -> bool {
+        self.is_apart() && f64::from(self.thicknesses[0]) < LEAST_THICKNESS
+    }
+
     pub fn least_radius(&self) -> f64 {
         self.radius * f64::from(self.least_share)
     }
@@ -148,7 +158,8 @@ impl Request for Weigh {
         let mut evidence = Vec::new();
         if tables[0].len() > 0 {
             let around = Surroundings::of(tables, run)?;
-            evidence = around.own(self.weigh(&around.table, run)?);
+            let graph = Graph::of(&around.table, self.masses, run)?;
+            evidence = around.own(self.weigh(&around.table, &graph, run)?);
         }
         let of_place = |&place: &u32| &evidence[place as usize * WORDS..][..WORDS];
         sample.words = places.iter().flat_map(of_place).copied().collect();
@@ -157,9 +168,10 @@ impl Request for Weigh {
 }
 
 impl Weigh {
-    fn weigh(&self, table: &Table, run: &Run) -> Result<Vec<u64>> {
-        let (graph, places) = (Graph::of(table, self.masses, run)?, table.places());
-        let stretches = |sight: Sight| Stretches::of(table, &graph, self.masses, sight, run);
+    /// The [`Evidence`] of each point, as words.
+    pub(super) fn weigh(&self, table: &Table, graph: &Graph, run: &Run) -> Result<Vec<u64>> {
+        let places = table.places();
+        let stretches = |sight: Sight| Stretches::of(table, graph, self.masses, sight, run);
         let stretches = self.sight.map(stretches).transpose()?;
 
         let mut words = zeroed::<u64>(table.len() * WORDS)?;
@@ -175,7 +187,7 @@ impl Weigh {
                 let lanes =
                     (positions.map(|at| graph.sizes[at]), positions.map(|at| graph.neighbors(at)));
                 let block = with_dimension!(table.dim(), D => dispatch!(run.level, simd => {
-                    Evidence::of_block::<_, D>(simd, tree.leaf(leaf), lanes, &graph, offsets)
+                    Evidence::of_block::<_, D>(simd, tree.leaf(leaf), lanes, graph, offsets)
                 }));
                 for (mut evidence, position) in block.into_iter().zip(leaf * LANES..table.len()) {
                     if let Some(stretches) = &stretches {

@@ -1,4 +1,4 @@
-//! Every constant of the rule. `docs/noise.md` says what is lost without each test.
+//! Every constant of the rule. `benches/noise.py` shows what a change to one of them costs.
 
 // Alone.
 
@@ -25,6 +25,8 @@ pub const USUAL_QUANTILE: f64 = 0.75;
 
 // Form.
 
+/// Neighbourhoods tell no more dimensions than these apart.
+pub const MOST_DIMENSIONS: usize = 15;
 /// A thinner neighbourhood is a surface.
 pub const LEAST_THICKNESS: f64 = 0.3;
 /// Neighbours whose own dimension is below this share of the space's lie along lines.
@@ -49,11 +51,7 @@ pub const DEVIATIONS: f64 = 2.0;
 
 /// The stretch is 1 to 3 on a surface, however far, and about 9 in falling snow.
 pub const MOST_STRETCH: f64 = 5.5;
-/// The rays are as uneven as their spacing at this quantile is wider than at the opposite one.
-pub const WIDE_RAYS_QUANTILE: f64 = 0.9;
-/// From a scanner's own place, the median stretch times that unevenness was 1.3 to 4.5.
-pub const MOST_MISFIT: f64 = 6.0;
 
 /// How finely the whole cloud is measured; more would only cost time. The room is divided into this
-/// many shares, and the sample of a cloud in the plane has as many points for each.
+/// many shares, and the sample of a cloud in the plane has up to twice as many points for each.
 pub const RESOLUTION: usize = 256;

@@ -15,8 +15,9 @@
 //! Start with `rule`, which has the order of the steps, and `limits`, which has every constant.
 
 pub(crate) mod air;
-pub(crate) mod apart;
+mod apart;
 mod clutter;
+mod draw;
 pub(crate) mod evidence;
 mod form;
 mod graph;
@@ -27,6 +28,7 @@ mod novelty;
 mod rule;
 mod sample;
 pub(crate) mod score;
+pub(crate) mod thinning;
 
 pub use marking::{Keep, Marking, Score, outlier_scores, outliers};
 pub use marks::{Marks, Outliers};

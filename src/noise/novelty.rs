@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ndarray::ArrayView2;
 
 use super::apart::Suspect;
-use super::evidence::Evidence;
+use super::evidence::{Evidence, Weigh};
 use super::graph::{Graph, Masses};
 use super::rule::Rule;
 use super::score::{Figures, Reason, Verdict, raise};
@@ -69,9 +69,17 @@ impl Novelty {
         let mut cloud = rule.distinct_points(surveyed()?, run)?;
         let distinct = cloud.parts.workers.fetch(&cloud.parts.tables[0])?;
         let learn = |figures: Figures| {
-            let graph =
-                Graph::of(&distinct, Masses::new(q, distinct.len()), run)?.without_neighbors();
-            Ok((figures, graph, figures.thinning.samples(distinct.clone(), run)?))
+            let masses = Masses::new(q, distinct.len());
+            let graph = Graph::of(&distinct, masses, run)?;
+            let words =
+                Weigh { masses, sampled_share: 0.0, sight: None }.weigh(&distinct, &graph, run)?;
+            let evidence: &[Evidence] = bytemuck::cast_slice(&words);
+            let is_clutter = |place: u32| figures.is_clutter(&evidence[place as usize]);
+            Ok((
+                figures,
+                graph.without_neighbors(),
+                figures.thinning.samples(&distinct, is_clutter, run)?,
+            ))
         };
         let learned = figures.map(learn).transpose()?;
         Ok(Self { metric, columns, scores, distinct, frequent: cloud.frequent.remove(0), learned })
@@ -122,8 +130,9 @@ impl Novelty {
             .collect();
         for (level, sample) in thinning.levels().zip(samples) {
             for Suspect { query, ratio, .. } in thinning.suspects(sample, &queries, level, run)? {
+                let point = weighed[query].filter(|point| !figures.is_clutter(point));
                 let apart = |point| thinning.apartness(&point, ratio, level, space);
-                raise(&mut verdicts[query], weighed[query].map_or(0.0, apart), Reason::Apart);
+                raise(&mut verdicts[query], point.map_or(0.0, apart), Reason::Apart);
             }
         }
         Ok(verdicts.into_iter().map(|[score, _]| score).collect())

@@ -7,12 +7,12 @@ use super::apart::Thinning;
 use super::clutter::Clutter;
 use super::evidence::Weigh;
 use super::graph::Masses;
-use super::limits::{LARGEST_MASS, RESOLUTION};
+use super::limits::{LARGEST_MASS, MOST_DIMENSIONS, RESOLUTION};
 use super::sample::Sample;
 use super::score::{Figures, Judge};
+use super::thinning;
 use crate::base::error::Result;
 use crate::base::run::Run;
-use crate::measure::DEFAULT_Q;
 use crate::parts::divide::{Copies, Divided};
 use crate::parts::halo::Reach;
 use crate::parts::survey::Surveyed;
@@ -38,9 +38,9 @@ impl Rule {
             return Ok((cloud.way_back.take(verdicts, 2, run)?, None));
         }
         let masses = Masses::new(self.q, count);
-        // In more dimensions each point costs more.
-        let sampled_share =
-            (2 * RESOLUTION * RESOLUTION / dim.clamp(2, DEFAULT_Q)) as f64 / count as f64;
+        // In more dimensions each point costs more. A power of two seldom changes with one point.
+        let most = 4 * RESOLUTION * RESOLUTION / dim.clamp(2, MOST_DIMENSIONS);
+        let sampled_share = (count.div_ceil(most).next_power_of_two() as f64).recip();
 
         let look = |from| Sight::of(&mut cloud.parts, from, (masses.few, sampled_share, room), run);
         let sight = self.viewpoint.map(look).transpose()?;
@@ -59,7 +59,7 @@ impl Rule {
             clutter_radius: clutter.radius(|probes| cloud.dtm_at(probes, masses.clutter, run))?,
             has_viewpoint: sight.is_some_and(|sight| sight.fits(&sample)),
         };
-        let ratios = figures.thinning.ratios(&cloud.parts, run)?;
+        let ratios = thinning::ratios(&cloud.parts, &evidence, figures, run)?;
 
         let Divided { frequent, way_back, .. } = { cloud };
         let requests =

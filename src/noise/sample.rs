@@ -1,36 +1,14 @@
-//! Samples of a cloud, and the one from which the coordinator takes the figures of the whole.
-//!
-//! A hash of its coordinates decides whether a point is in a sample. So the order of the rows, the
-//! other points and the division into parts have no say.
+//! The sample from which the coordinator takes the figures of the whole cloud.
 
 use super::evidence::Evidence;
-use super::limits::{MOST_APARTNESS, MOST_ROUNDING, USUAL_QUANTILE};
+use super::limits::{MOST_DIMENSIONS, MOST_ROUNDING, USUAL_QUANTILE};
 use crate::base::algebra::dot;
 use crate::base::error::{Result, ensure};
-use crate::base::points::{Points, VALUES_PER_TASK};
-use crate::base::run::{Run, ranges};
-use crate::measure::{DEFAULT_Q, hash};
-use crate::parts::routes::{ascending, union};
-use crate::parts::{Table, Tables};
-
-/// The ascending places of about this `share` of an indexed table's points. A smaller share has
-/// some of the same points.
-pub(super) fn sampled(table: &Table, share: f64, run: &Run) -> Result<Vec<u32>> {
-    let Some(tree) = table.index().map(|index| index.tree()) else { return Ok(Vec::new()) };
-    let (bound, places) = ((share * 2f64.powi(32)) as u64, table.places());
-    let shares =
-        run.map(ranges(places.len(), VALUES_PER_TASK.div_ceil(table.dim())), |positions| {
-            // Each place is written, and counts only if it is drawn: a branch would be a guess.
-            let (mut drawn, mut count) = (vec![0; positions.len()], 0);
-            for position in positions {
-                drawn[count] = places[position];
-                count += usize::from(u64::from(hash(tree.point(position))) < bound);
-            }
-            drawn.truncate(count);
-            Ok(drawn)
-        })?;
-    Ok(ascending(shares.iter().flatten().copied(), places.len()))
-}
+use crate::base::points::Points;
+use crate::base::run::Run;
+use crate::measure::hash;
+use crate::parts::Tables;
+use crate::parts::routes::union;
 
 /// Of at least one value.
 pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
@@ -50,7 +28,6 @@ impl Sample {
     /// From the shares of all parts.
     pub fn of(shares: Tables, run: &Run) -> Result<Self> {
         let (table, _) = union(shares, run)?;
-        ensure!(table.len() > 0, "X has no point that can be sampled");
         let (points, evidence) = (table.points(run)?, table.values::<Evidence>());
         let key = |place: usize| {
             (
@@ -59,7 +36,10 @@ impl Sample {
                 place as u32,
             )
         };
-        let mut order: Vec<_> = (0..points.len()).map(key).collect();
+        // So one far point changes no figure.
+        let is_near = |&place: &usize| !evidence[place].is_far_off();
+        let mut order: Vec<_> = (0..points.len()).filter(is_near).map(key).collect();
+        ensure!(!order.is_empty(), "X has no point near another that can be sampled");
         order.sort_unstable();
         let places = || order.iter().map(|&(.., place)| place as usize);
         let (points, evidence) =
@@ -92,10 +72,8 @@ fn usual_radius(ascending: &[Evidence]) -> f64 {
 /// Adds the direction to the point that is farthest from the span so far, until the rest is
 /// rounding. So a constant column, or the rounding of a straight track, is no dimension.
 fn directions(points: &Points, evidence: &[Evidence], run: &Run) -> Result<Vec<f64>> {
-    let is_no_stray = |&place: &usize| {
-        let point = &evidence[place];
-        point.aloneness() <= 1.0 && point.radius <= MOST_APARTNESS * point.least_radius()
-    };
+    let is_no_stray =
+        |&place: &usize| evidence[place].aloneness() <= 1.0 && !evidence[place].is_apart();
     let places: Vec<usize> = (0..points.len()).filter(is_no_stray).collect();
     let Some(&first) = places.first() else { return Ok(Vec::new()) };
 
@@ -103,8 +81,7 @@ fn directions(points: &Points, evidence: &[Evidence], run: &Run) -> Result<Vec<f
         |&place: &usize| points.row(place).iter().zip(points.row(first)).map(|(x, o)| x - o);
     let mut rests: Vec<f64> = places.iter().flat_map(offset).collect();
     let (dim, mut directions) = (points.dim(), Vec::new());
-    // A neighbourhood shows no more dimensions than it has points.
-    for _ in 0..dim.min(DEFAULT_Q) {
+    for _ in 0..dim.min(MOST_DIMENSIONS) {
         run.check()?;
         let lengths = rests.chunks(dim).map(|rest| (dot(rest, rest), rest));
         let (square, farthest) =

@@ -60,19 +60,27 @@ impl Figures {
     #[inline]
     pub(super) fn verdict(&self, point: &Evidence) -> Verdict {
         let apart = self.thinning.apartness_in_cloud(point, self.space);
-        // Clutter is both sparse and formless, so the weaker of the two decides.
-        let sparseness = point.clutter_radius() / self.clutter_radius;
-        let in_clutter = sparseness.min(point.formlessness(self.space));
         let in_the_air = f64::from(point.stretches[1]) / MOST_STRETCH;
 
         let mut verdict = [0.0; 2];
         raise(&mut verdict, point.aloneness(), Reason::Alone);
         raise(&mut verdict, apart, Reason::Apart);
-        raise(&mut verdict, in_clutter, Reason::InClutter);
+        raise(&mut verdict, self.in_clutter(point), Reason::InClutter);
         if self.has_viewpoint {
             raise(&mut verdict, in_the_air, Reason::InTheAir);
         }
         verdict
+    }
+
+    /// Clutter is both sparse and formless, so the weaker of the two decides.
+    #[inline]
+    fn in_clutter(&self, point: &Evidence) -> f64 {
+        (point.clutter_radius() / self.clutter_radius).min(point.formlessness(self.space))
+    }
+
+    #[inline]
+    pub(super) fn is_clutter(&self, point: &Evidence) -> bool {
+        self.in_clutter(point) > 1.0
     }
 }
 

@@ -145,7 +145,7 @@ mod _core {
         crate::base::run::prepare_for_forks();
         laz::silence_guarded_panics();
         module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
-        module.add("DEFAULT_Q", crate::DEFAULT_Q)?;
+        module.add("DEFAULT_Q", crate::measure::DEFAULT_Q)?;
         module.add("RATIO_AG", crate::cover::RATIO_AG)?;
         module.add("RATIO_AU", crate::cover::RATIO_AU)
     }

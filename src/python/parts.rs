@@ -227,7 +227,7 @@ impl Workers {
 #[pyfunction]
 pub fn answer(py: Python, request: &[u8], tables: Vec<Table>, how: How) -> PyResult<Answer<Table>> {
     let tables = tables.into_iter().map(|table| table.0).collect();
-    let (reply, made) = how.run(py, |run| crate::answer(request, tables, run))?;
+    let (reply, made) = how.run(py, |run| crate::requests::answer(request, tables, run))?;
     Ok((reply, made.into_iter().map(Table).collect()))
 }
 

@@ -11,8 +11,8 @@ from .._convert import Floats
 from .._neighbors import NeighborIndex
 from ._overview import COLORS, Chunks, Overview, in_three_axes, overview
 
-# A point takes 17 bytes of the page and the library 5 MB, so it stays under 30 MB.
-_MOST_THINNED, _MOST_NEAR, _MOST_MARKS = 300_000, 300_000, 700_000
+# A point takes 20 bytes of the page and the library 5 MB, so it stays under 30 MB.
+_MOST_THINNED, _MOST_NEAR, _MOST_MARKS = 300_000, 300_000, 600_000
 
 
 def survey_page(chunks: Chunks, names: Sequence[str]) -> str:
