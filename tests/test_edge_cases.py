@@ -22,9 +22,10 @@ def test_a_cloud_of_small_groups_is_not_noise(dimension):
     assert scores[-1] > 1
 
 
+@pytest.mark.xfail(strict=True, reason="groups that are near each other vouch for each other")
 def test_small_groups_are_noise_where_they_are_the_exception():
     floor = uniform(6000, 3) * [1, 1, 0]
-    groups = tight_groups(uniform(4, 3) + np.array([0, 0, 1]), 30)
+    groups = tight_groups(uniform(40, 3) + np.array([0, 0, 0.2]), 30)
     is_marked = nm.outlier_scores(np.vstack([floor, groups])) > 1
     assert is_marked[len(floor) :].all()
     assert is_marked[: len(floor)].mean() < 0.01

@@ -102,9 +102,9 @@ impl Thinning {
         };
         let collect = |(far, all): &mut (Vec<_>, Vec<_>), near: Found| {
             let (distances, places) = self.others(near);
-            if root_mean_square(distances) > self.least_suspect(level) {
-                // The nearer neighbours may be members of its own group.
-                far.push((near.query, root_mean_square(&distances[self.q / 2..])));
+            let radius = root_mean_square(distances);
+            if radius > self.least_suspect(level) {
+                far.push((near.query, radius));
                 all.extend(places.iter().copied().zip(distances.iter().copied()));
             }
         };
@@ -125,13 +125,13 @@ impl Thinning {
             measure,
         )?;
 
-        let suspect = |(&(query, gap), neighbors): (&(usize, f64), &[(u32, f64)])| {
-            let (mut least, mut reach) = (gap, 0f64);
+        let suspect = |(&(query, radius), neighbors): (&(usize, f64), &[(u32, f64)])| {
+            let (mut least, mut reach) = (radius, 0f64);
             for &(place, distance) in neighbors {
                 let [their_radius, their_reach] = balls[place as usize];
                 (least, reach) = (least.min(their_radius), reach.max(distance + their_reach));
             }
-            Suspect { query, ratio: gap / least.max(self.usual_radius(level)), reach }
+            Suspect { query, ratio: radius / least.max(self.usual_radius(level)), reach }
         };
         let each = batches.iter().flat_map(|(far, all)| far.iter().zip(all.chunks(self.q)));
         Ok(each.map(suspect).collect())
@@ -168,7 +168,7 @@ impl Thinning {
 
 pub(super) struct Suspect {
     pub query: usize,
-    /// The distance to its farther neighbours in the sample, over their least radius or the usual one.
+    /// Its radius in the sample, over the least among its neighbours there or the usual one.
     pub ratio: f64,
     /// No point of the sample that is farther away has a say in that.
     pub reach: f64,
