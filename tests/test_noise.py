@@ -52,10 +52,7 @@ def test_a_lone_point_scores_its_isolation(d):
         cases.zero_records,
         cases.saturated_pixels,
         cases.no_data,
-        pytest.param(
-            cases.sky_blobs,
-            marks=pytest.mark.xfail(strict=True, reason="the lower groups vouch for the highest"),
-        ),
+        cases.sky_blobs,
     ],
 )
 def test_sparse_surfaces_stay_and_strays_go(scene):

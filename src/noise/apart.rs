@@ -22,6 +22,9 @@ use crate::parts::routes::ascending;
 use crate::parts::{Table, Tables};
 use crate::search::Found;
 
+/// A ratio depends on a point's neighbours, on theirs, and on theirs again.
+pub(super) const HOPS: usize = 3;
+
 /// The samples of a cloud. Each has a *level*, and the cloud itself is level 0.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Thinning {
@@ -96,6 +99,17 @@ impl Thinning {
         level: usize,
         run: &Run,
     ) -> Result<Vec<Suspect>> {
+        self.suspects_within(HOPS, sample, queries, level, run)
+    }
+
+    fn suspects_within(
+        self,
+        hops: usize,
+        sample: &Table,
+        queries: &Points,
+        level: usize,
+        run: &Run,
+    ) -> Result<Vec<Suspect>> {
         let Some(index) = sample.index().filter(|_| sample.len() > self.q) else {
             let unknown = |query| Suspect { query, ratio: 0.0, reach: f64::INFINITY };
             return Ok((0..queries.len()).map(unknown).collect());
@@ -112,18 +126,24 @@ impl Thinning {
 
         let neighbors = batches.iter().flat_map(|(_, all)| all).map(|&(place, _)| place);
         let needed = ascending(neighbors, sample.len());
-        let (centers, mut balls) =
-            (sample.select(&needed, run)?, zeroed::<[f64; 2]>(sample.len())?);
+        let centers = sample.select(&needed, run)?;
+        let (centers, mut balls) = (centers.points(run)?, zeroed::<[f64; 2]>(sample.len())?);
         let output = Scatter::new(&mut balls);
         let measure = |near: Found| {
             let ball = [root_mean_square(self.others(near).0), near.values[self.q]];
             output.set_from(2 * needed[near.query] as usize, ball);
         };
-        Neighborhoods::of(index, self.q + 1, Some(&centers.points(run)?)).fill(
-            &[],
-            run,
-            measure,
-        )?;
+        Neighborhoods::of(index, self.q + 1, Some(&centers)).fill(&[], run, measure)?;
+        if hops > 2 {
+            // A neighbour that is apart itself vouches only with the radius that it was held against.
+            for neighbor in self.suspects_within(hops - 1, sample, &centers, level, run)? {
+                let [radius, reach] = &mut balls[needed[neighbor.query] as usize];
+                *reach = neighbor.reach;
+                if neighbor.ratio > self.limit(level) {
+                    *radius /= neighbor.ratio;
+                }
+            }
+        }
 
         let suspect = |(&(query, radius), neighbors): (&(usize, f64), &[(u32, f64)])| {
             let (mut least, mut reach) = (radius, 0f64);

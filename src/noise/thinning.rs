@@ -8,7 +8,7 @@ use std::sync::Arc;
 use bytemuck::cast_slice;
 use serde::{Deserialize, Serialize};
 
-use super::apart::{Ratio, Suspect, Thinning};
+use super::apart::{HOPS, Ratio, Suspect, Thinning};
 use super::evidence::Evidence;
 use super::score::Figures;
 use crate::base::error::Result;
@@ -41,7 +41,7 @@ pub(super) fn ratios(
             open.extend(is_open.then(|| (part, tables[2 * number + 2].clone())));
         }
         let askers: Vec<usize> = open.iter().map(|&(part, _)| part).collect();
-        let pieces = sample.near(open, Reach { count: thinning.q + 1, hops: 2 }, run)?;
+        let pieces = sample.near(open, Reach { count: thinning.q + 1, hops: HOPS }, run)?;
         let requests = pieces.into_iter().map(|pieces| (Compare { thinning, level }, pieces));
         for (part, table) in askers.into_iter().zip(workers.make(requests, run)?) {
             ratios[part].push(table);

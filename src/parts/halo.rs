@@ -37,7 +37,7 @@ pub(crate) struct Parts {
     pub boxes: Vec<Option<Vec<Side>>>,
 }
 
-/// What a result depends on: the `count` nearest points, and for two `hops` theirs too.
+/// What a result depends on: the `count` nearest points, and with each further hop theirs too.
 #[derive(Clone, Copy)]
 pub(crate) struct Reach {
     pub count: usize,
