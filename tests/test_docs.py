@@ -131,12 +131,13 @@ def rust_code():
 
 
 def test_the_architecture_picture_matches_the_imports():
-    modules = {path.parts[0] for path, _ in rust_code()}
+    files = [(path.with_suffix(""), code) for path, code in rust_code()]
+    modules = {path.parts[0] for path, _ in files}
     imports = {
         (path.parts[0], name)
-        for path, code in rust_code()
+        for path, code in files
         for name in re.findall(r"crate::(\w+|\{)", code)
-        if name != path.parts[0] and (path.as_posix(), name) != ("search/index.rs", "cover")
+        if name != path.parts[0] and (path.as_posix(), name) != ("search/index", "cover")
     }
     assert {name for _, name in imports} <= modules, "import from the module that defines the name"
     picture = blocks(ROOT / "docs" / "architecture.md", "mermaid")[0]

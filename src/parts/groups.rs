@@ -59,10 +59,10 @@ impl<'a> Groups<'a> {
                 if self.spreads[group] < least {
                     continue;
                 }
-                for position in group * SIZE..places.len().min((group + 1) * SIZE) {
+                for (position, &place) in places.iter().enumerate().skip(group * SIZE).take(SIZE) {
                     let offsets = tree.point(position).zip(self.pivots.row(group));
                     if offsets.map(|(x, pivot)| (x - pivot).powi(2)).sum::<f64>().sqrt() >= least {
-                        found.push(places[position]);
+                        found.push(place);
                     }
                 }
             }

@@ -7,7 +7,7 @@ from enum import IntEnum
 import numpy as np
 
 from .. import _core, io
-from .._convert import Bytes, Floats, finite_rows, how
+from .._convert import Bools, Bytes, Floats, finite_rows, how
 from .._workers import Advance, Answer
 from ._results import Block, packed, stacked
 from ._survey import Span
@@ -89,7 +89,7 @@ class Reading:
         return {"points": points, "state": state, "classes": classes, "at_origin": at_origin}
 
 
-def _is_any(classes: Bytes, codes: Sequence[int]) -> Bytes:
+def _is_any(classes: Bytes, codes: Sequence[int]) -> Bools:
     return np.isin(np.arange(256), codes).take(classes)
 
 

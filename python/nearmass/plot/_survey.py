@@ -143,7 +143,7 @@ def _busiest_cutout(seen: Overview, along: int, across: int) -> _Box:
     points = np.vstack([seen.marks.rows[:, :3], seen.kept.rows]).clip(*frame)
     marks = points[: len(seen.marks.rows)] if len(seen.marks.rows) else points
     spans = np.column_stack(frame)[axes]
-    counts, *edges = np.histogram2d(*marks[:, axes].T, bins=_CELLS, range=spans)
+    counts, *edges = np.histogram2d(marks[:, along], marks[:, across], _CELLS, spans)
     low, high = seen.low.copy(), seen.high.copy()
     for axis, ends, cell in zip(
         axes, edges, np.unravel_index(counts.argmax(), counts.shape), strict=True
