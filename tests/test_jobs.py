@@ -14,6 +14,8 @@ import numpy as np
 import psutil
 import pyproj
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import nearmass as nm
 from nearmass import jobs
@@ -21,6 +23,7 @@ from nearmass._outliers import REASONS
 from nearmass.distributed import _workers
 from nearmass.jobs import _placing
 from nearmass.jobs._cloud import Cloud
+from support import clouds
 from workers import two_workers
 
 
@@ -115,6 +118,19 @@ def test_several_files_are_one_cloud(strips, where, rule):
     }
     assert (summary["without_coordinates"], summary["already_noise"]) == (24, 15)
     assert Path("p.png").read_bytes().startswith(b"\x89PNG")
+
+
+@settings(max_examples=8, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(first=clouds(dimensions=(3,), most=3000), seed=st.integers(0, 2**32))
+def test_scores_have_the_same_bits_wherever_the_job_runs(where, first, seed):
+    random = np.random.default_rng(seed)
+    groups = np.repeat(random.uniform(0, 900, (4, 3)), 40, axis=0) + random.random((160, 3))
+    X = np.vstack([first + 7, ground(5000, seed).round(1), groups])
+    X = random.permutation(np.vstack([X, X[:300], np.full((5, 3), np.nan)]))
+    np.save("in.npy", X)
+    jobs.denoise("in.npy", "out.parquet", scores=True, overwrite=True, **where)
+    scores = nm.io.read("out.parquet").table()["outlier_score"]
+    np.testing.assert_array_equal(scores, nm.outlier_scores(X))
 
 
 def test_fit_and_score_of_several_files(strips, where):
