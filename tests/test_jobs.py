@@ -75,6 +75,7 @@ def where(request, monkeypatch):
     if request.param == "in parts":
         monkeypatch.setattr(_placing, "_ALWAYS_FITS", 0)
         monkeypatch.setattr(_placing, "_PROCESS_BYTES", 0)
+        monkeypatch.setattr(_placing, "_PICTURE_BYTES", 0)
         return {"memory": "0.7MB"}
     return {"scheduler": request.getfixturevalue("address")} if "cluster" in request.param else {}
 
@@ -222,6 +223,30 @@ def test_each_input_can_be_a_cloud_of_its_own(where):
     assert (summary["points"], summary["marked"]) == (9000, sum(one["marked"] for one in alone))
     with pytest.raises(ValueError, match="one cloud"):
         jobs.denoise(frames, "again", each=True, plot="p.png")
+
+
+def test_each_names_the_input_that_fails_and_holds_no_earlier_one(monkeypatch):
+    paths = [save_las(f"{count}.laz", ground(count)) for count in (300, 400, 15)]
+    opened, write = [], Cloud.write
+
+    def watched(cloud, copies, results):
+        assert all(source._held is None for source in opened)
+        opened.append(copies[0].source)
+        write(cloud, copies, results)
+
+    monkeypatch.setattr(Cloud, "write", watched)
+    with pytest.raises(ValueError, match=r"15\.laz: q must be"):
+        jobs.denoise(paths, "out", each=True, q=20)
+    assert len(opened) == 2
+
+
+def test_a_survey_in_degrees_is_drawn_in_metres(monkeypatch):
+    figures, X = [], ground() * [1 / 55_800, 1 / 111_400, 1] + [10, 60, 0]
+    monkeypatch.setattr(jobs._pictures, "_save", lambda figure, _: figures.append(figure))
+    save_las("a.las", X, system="EPSG:4326", scales=(1e-8, 1e-8, 0.001))
+    jobs.denoise("a.las", "b.las", plot="a.png")
+    top = figures[0].axes[0]
+    np.testing.assert_allclose(np.ptp([top.get_xlim(), top.get_ylim()], axis=1), 62.4, rtol=0.01)
 
 
 def test_withheld_points_and_earlier_noise_hide_nothing_and_stay():

@@ -77,6 +77,12 @@ def test_the_page_has_every_mark_and_all_points_near_them(canopy):
     assert len(near) >= (distances < 0.99 * float(name.split()[3])).sum() > 100_000
 
 
+def test_a_name_stays_text_in_the_page():
+    page = _page.survey_page(chunks_of(np.eye(3), np.ones((1, 3))), ["<b>east", "y", "z"])
+    titles = re.findall(r'"title":\{"text":("[^"]*east[^"]*")', page)
+    assert [json.loads(title) for title in titles] == ["&lt;b&gt;east"]
+
+
 def test_the_largest_page_is_under_30_megabytes():
     random = np.random.default_rng(0)
     kept, marks = (random.random((2 * n, 3)) for n in (_page._MOST_THINNED, _page._MOST_MARKS))

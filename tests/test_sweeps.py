@@ -49,6 +49,20 @@ def test_a_sweep_goes_through_another_format_unchanged(scan):
     assert Path("b.bin").read_bytes() == Path("a.bin").read_bytes()
 
 
+def test_a_drive_may_have_an_empty_frame_and_frames_without_intensities(scan):
+    np.pad(scan[0], [(0, 0), (0, 1)], constant_values=-1).tofile("a.bin")
+    Path("b.bin").touch()
+    summary = nm.jobs.denoise(["a.bin", "b.bin"], "out", drop=True, each=True)
+    assert summary["marked"] == scan[1].sum() and Path("out/b.bin").read_bytes() == b""
+
+
+def test_the_summary_says_that_merged_frames_lost_their_viewpoints(scan):
+    for name in ("a.bin", "b.bin"):
+        save_sweep(name, scan[0])
+    summary = nm.jobs.denoise(["a.bin", "b.bin"], "out", drop=True)
+    assert summary["viewpoint_not_used"] == ["a.bin", "b.bin"]
+
+
 def test_what_a_sweep_cannot_hold_is_refused(scan):
     save_sweep("a.bin", scan[0])
     np.savetxt("a.csv", [[0.1, 2, 3, 4]], delimiter=",", header="x,y,z,intensity", comments="")

@@ -16,7 +16,7 @@ use super::limits::{CLUMP_DIMENSION, LARGEST_MASS, MOST_APARTNESS, SAMPLES, THIN
 use crate::base::error::Result;
 use crate::base::memory::{Scatter, zeroed};
 use crate::base::points::Points;
-use crate::base::run::Run;
+use crate::base::run::{Run, ranges};
 use crate::measure::Neighborhoods;
 use crate::parts::routes::ascending;
 use crate::parts::{Table, Tables};
@@ -24,6 +24,8 @@ use crate::search::Found;
 
 /// A ratio depends on a point's neighbours, on theirs, and on theirs again.
 pub(super) const HOPS: usize = 3;
+/// A whole part can be suspect, and lists of all their neighbours would not fit beside it.
+const NEIGHBORS_AT_ONCE: usize = 1 << 19;
 
 /// The samples of a cloud. Each has a *level*, and the cloud itself is level 0.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -99,7 +101,15 @@ impl Thinning {
         level: usize,
         run: &Run,
     ) -> Result<Vec<Suspect>> {
-        self.suspects_within(HOPS, sample, queries, level, run)
+        let mut all = Vec::new();
+        for some in ranges(queries.len(), NEIGHBORS_AT_ONCE.div_ceil(self.q)) {
+            let found =
+                self.suspects_within(HOPS, sample, &queries.select(some.clone()), level, run)?;
+            all.extend(
+                found.into_iter().map(|one| Suspect { query: some.start + one.query, ..one }),
+            );
+        }
+        Ok(all)
     }
 
     fn suspects_within(

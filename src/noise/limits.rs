@@ -1,4 +1,5 @@
-//! Every constant of the rule. `benches/noise.py` shows what a change to one of them costs.
+//! The limits of the rule. The counts of neighbours follow from q, in `Masses`.
+//! `benches/noise.py` shows what a change to one of them costs.
 
 // Alone.
 

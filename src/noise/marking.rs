@@ -172,6 +172,7 @@ impl Marking {
     /// If no row is finite, a number is out of range, the settings are refused by
     /// [`Self::fixed_threshold`], the cloud contradicts the viewpoint, or the run is cancelled.
     pub fn apply(&self, points: ArrayView2<f64>, run: &Run) -> Result<Outliers> {
+        // Bad settings are refused before the points are copied.
         self.fixed_threshold()?;
         let mut cloud = Cloud::in_memory();
         match self.metric {

@@ -61,6 +61,7 @@ impl Rule {
         };
         let ratios = thinning::ratios(&cloud.parts, &evidence, figures, run)?;
 
+        // The braces move the cloud, which frees its points.
         let Divided { frequent, way_back, .. } = { cloud };
         let requests =
             evidence.into_iter().zip(ratios).zip(frequent).map(|((evidence, ratios), frequent)| {

@@ -141,7 +141,7 @@ pub(crate) struct Survey {
 }
 
 #[derive(Serialize, Deserialize)]
-pub(crate) struct Found {
+pub(crate) struct Findings {
     dim: usize,
     len: usize,
     finite: usize,
@@ -153,9 +153,9 @@ pub(crate) struct Found {
 
 impl Request for Survey {
     const STAGE: &'static str = "sampling";
-    type Reply = Found;
+    type Reply = Findings;
 
-    fn answer(self, tables: Tables, run: &Run) -> Result<(Found, Tables)> {
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Findings, Tables)> {
         let (chunk, points) = (&tables[0], tables[0].points(run)?);
         let (len, mut finite, mut fault) = (points.len(), points.len(), None);
         if !points.are_usable(run)? {
@@ -176,6 +176,6 @@ impl Request for Survey {
         };
         let sample = places.map(sampled).filter(|one| is_finite(&one.point)).collect();
         let has_rows = !chunk.rows.is_empty();
-        Ok((Found { dim: points.dim(), len, finite, has_rows, fault, sample }, Vec::new()))
+        Ok((Findings { dim: points.dim(), len, finite, has_rows, fault, sample }, Vec::new()))
     }
 }

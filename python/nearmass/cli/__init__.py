@@ -61,6 +61,10 @@ def _in_words(key: str, value: object) -> str:
     if isinstance(value, dict):
         kind = "of class " if key.endswith("class") else ""
         return ", ".join(f"{n:,} {kind}{name}".replace("_", " ") for name, n in value.items())
+    if key == "viewpoint_used":
+        return f"for {value:,} {'cloud' if value == 1 else 'clouds'}"
+    if key == "viewpoint_not_used" and isinstance(value, list):
+        return f"{', '.join(value)} (it does not fit, or --each is missing)"
     if isinstance(value, list):
         return ", ".join(map(str, value))
     if isinstance(value, float):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from .._convert import how
 from .._files import PathLike
-from ._formats import TEXT, format_of
+from ._formats import SWEEP, TEXT, format_of
 from ._point_file import PointFile
 from ._source import Source
 from ._store import Store, reading
@@ -86,7 +86,7 @@ def _source(path: Path, columns: Columns, n_jobs: int | None, holds_bytes: bool)
     wanted = None if columns is None else ["all"] if isinstance(columns, str) else list(columns)
     with reading(path):
         store = Store(path, holds_bytes)
-        if not store.size and kind is not TEXT:
+        if not store.size and kind not in (TEXT, SWEEP):
             raise ValueError("it is empty")
         names = None if wanted is None else [str(column) for column in wanted]
         source: Source = kind.part("reader")(store, names, n_jobs)

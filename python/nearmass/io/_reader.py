@@ -224,6 +224,10 @@ class Reader(ABC):
         self._vet()
         return Chunk(0, points, classes, withheld)
 
+    def _release(self) -> None:
+        """Forgets what `load` held for a later copy."""
+        self._held = None
+
     def in_metres(self, points: Floats) -> Floats:
         """Coordinates between which distances are in metres, alike for all tiles of a system.
 

@@ -44,8 +44,9 @@ class SweepSource(Source):
             with np.errstate(invalid="ignore"):
                 sizes = np.abs(values[:, :3])
                 is_absurd = (sizes > 1e9) | ((sizes > 0) & (sizes < 1e-30))
-                # Rows of another length would bring coordinates into the intensity.
-                is_shifted = values[:, 3] < 0
+                # Rows of another length would bring coordinates into the intensity. One negative
+                # value throughout only says that there is none.
+                is_shifted = (values[:, 3] < 0) & (values[:, 3] != values[0, 3])
             if max(is_absurd.any(axis=1).mean(), is_shifted.mean()) > 0.05:
                 raise ValueError(f"it does not look like rows of {self._layout}")
 
@@ -85,5 +86,5 @@ def _check_columns(names: Iterable[str], target: Path) -> None:
     if sorted(map(plain, names)) != sorted(names_in(target)):
         raise ValueError(
             f"a raw sweep holds {', '.join(names_in(target))} and no other column, not "
-            f"{', '.join(names)}: write .ply, or give --drop without --scores"
+            f"{', '.join(names)}: write .ply"
         )

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import io
 from .._files import Draft, Outputs, PathLike
-from ..io._formats import FORMATS
+from ..io._formats import FORMATS, SWEEP, format_of
 from ._results import Block, Results
 from ._survey import Survey
 
@@ -36,12 +36,18 @@ def plan_copies(
     outputs: Outputs,
     changes: Callable[[Copy, Block], io.Changes],
     drops_rows: bool = False,
+    adds_columns: bool = True,
 ) -> list[list[Copy]]:
     """Those of each survey. Checks all that can be known before the work."""
     sources = [source for survey in surveys for source in survey.sources]
     drafts = {}
     for source, target in zip(sources, _targets(sources, output, outputs), strict=True):
         source.check_target(target, drops_rows)
+        if adds_columns and format_of(target) is SWEEP:
+            raise ValueError(
+                f"{target} is a raw sweep, which has no room for marks or scores: write each input "
+                f"to a .ply file, or use denoise with --drop and without --scores"
+            )
         drafts[source] = outputs.draft(target)
     return [
         [

@@ -85,14 +85,14 @@ def denoise(
         `without_coordinates`, `already_noise`, `ignored` if there are any, `marked_by_reason`,
         `marked_by_class` for LAS, `threshold` (no score above it stays) and `output`. Where files
         have a viewpoint, `viewpoint_used` counts the clouds that fit theirs, and
-        `viewpoint_not_used` names the others.
+        `viewpoint_not_used` names the others, and those that were merged into one cloud.
     """
     chosen = choice(q, keep, threshold, score, viewpoint=viewpoint)
     if noise_class not in NOISE_CLASSES:
         raise ValueError(f"noise_class must be 7 or 18, got {noise_class!r}")
     marking = _Marking(as_flag("drop", drop), as_flag("scores", scores), noise_class)
     ignored = [as_integer("ignore_classes", code) for code in ignore_classes]
-    placing = Placing(memory, scheduler, n_jobs, progress)
+    placing = Placing(memory, scheduler, n_jobs, progress, draws=plot is not None)
     sources = open_all(inputs, columns, n_jobs)
     surveys = [Survey([one]) for one in sources] if as_flag("each", each) else [Survey(sources)]
     for survey in surveys:
@@ -107,12 +107,19 @@ def denoise(
 
     totals, thresholds, fits_viewpoint = Counter[tuple[str, int]](), [], {}
     with Outputs(overwrite) as outputs:
-        all_copies = plan_copies(surveys, output, outputs, marking.changes, drop)
+        all_copies = plan_copies(
+            surveys, output, outputs, marking.changes, drop, scores or not drop
+        )
         picture = None if plot is None else _pictures.draft(plot, outputs, surveys[0], ".html")
         for survey, copies in zip(surveys, all_copies, strict=True):
             settings = _with_viewpoint(chosen, survey)
             with placing.cloud(survey, reading, planned_q) as cloud:
-                results, counts, highest, is_used = _judged(cloud, settings, scores)
+                try:
+                    results, counts, highest, is_used = _judged(cloud, settings, scores)
+                except ValueError as error:
+                    if len(surveys) == 1:
+                        raise
+                    raise ValueError(f"{survey.first.path}: {error}") from error
                 cloud.write(copies, results)
                 if picture is not None:
                     _pictures.marks(picture, survey, results, placing.meter)
@@ -120,8 +127,12 @@ def denoise(
             thresholds += [] if highest is None else [highest]
             if settings["viewpoint"] is not None:
                 fits_viewpoint[os.fspath(survey.first.path)] = is_used
+            elif score == "local":
+                stating = (one for one in survey.sources if one.viewpoint is not None)
+                fits_viewpoint |= {os.fspath(one.path): False for one in stating}
 
-    summary = summary_of(surveys[0], totals, "reason", "class")
+    has_classes = all(survey.has_classes for survey in surveys)
+    summary = summary_of(surveys[0], totals, "reason", *["class"] * has_classes)
     if fits_viewpoint:
         summary["viewpoint_used"] = sum(fits_viewpoint.values())
     if unfit := [path for path, fits in fits_viewpoint.items() if not fits]:

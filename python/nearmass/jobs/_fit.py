@@ -80,7 +80,7 @@ def fit(
     if as_flag("topology", topology):
         with needs("gudhi"):
             import gudhi  # noqa: F401
-    placing = Placing(memory, scheduler, n_jobs, progress)
+    placing = Placing(memory, scheduler, n_jobs, progress, draws=plot is not None)
     survey = Survey(open_all(inputs, columns, n_jobs))
     survey.check_keep(keep)
     reading = Reading(in_metres=has_mixed_units(survey))

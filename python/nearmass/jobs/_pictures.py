@@ -1,7 +1,7 @@
 """The pictures that the jobs draw."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,9 @@ from ._reading import State
 from ._results import Results
 from ._summary import Summary
 from ._survey import Survey
+from ._units import has_mixed_units, metres_per_unit
+
+type Chunks = Callable[[], Iterator[tuple[Floats, Bytes]]]
 
 # The most points that are drawn beside a model.
 _SAMPLE = 150_000
@@ -87,6 +90,9 @@ def marks(picture: Draft, survey: Survey, results: Results, meter: Meter) -> Non
     with meter:
         meter.start("drawing", 2 * survey.count)
         chunks, names = partial(_points, survey, results, meter), survey.first.columns
+        if has_mixed_units(survey):
+            chunks = partial(_in_local_metres, survey, chunks)
+            names = [f"{name}, in metres" for name in names]
         if picture.path.suffix.lower() == ".html":
             from ..plot._page import survey_page
 
@@ -113,6 +119,17 @@ def _points(survey: Survey, results: Results, meter: Meter) -> Iterator[tuple[Fl
         block = results.rows(first_row, first_row + len(points))
         takes_part = block["state"] <= np.uint8(State.MARKED)
         yield points.compress(takes_part, axis=0), block["outlier_reason"][takes_part]
+
+
+def _in_local_metres(survey: Survey, chunks: Chunks) -> Iterator[tuple[Floats, Bytes]]:
+    """From the first point, with heights as they are. Earth-centred axes would have no "up"."""
+    origin = scales = None
+    for points, reasons in chunks():
+        if len(points):
+            if origin is None:
+                origin = points[0] * (np.arange(survey.dim) < 2)
+                scales = metres_per_unit(survey, points[0])
+            yield (points - origin) * scales, reasons
 
 
 def shape(picture: Draft, points: Floats, share_kept: float, model: Balls | Ellipsoids) -> None:

@@ -22,6 +22,8 @@ type Memory = int | float | str | None
 _SHARE_OF_FREE = 0.7
 # Python with its libraries and their buffers.
 _PROCESS_BYTES = 150e6
+# The plotting libraries, and the points that a picture holds.
+_PICTURE_BYTES = 220e6
 # A cloud that needs no more than this would need more in parts.
 _ALWAYS_FITS = 30e6
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
@@ -48,10 +50,16 @@ class Placing:
     """A job's keywords about memory, machines and threads. They are checked at once."""
 
     def __init__(
-        self, memory: Memory, scheduler: str | None, n_jobs: int | None, progress: bool
+        self,
+        memory: Memory,
+        scheduler: str | None,
+        n_jobs: int | None,
+        progress: bool,
+        draws: bool = False,
     ) -> None:
         how(n_jobs)
         self._memory, self._scheduler, self._n_jobs = as_bytes(memory), scheduler, n_jobs
+        self._reserved = _PROCESS_BYTES + draws * _PICTURE_BYTES
         self.meter = Meter(progress)
 
     @contextmanager
@@ -60,11 +68,13 @@ class Placing:
         memory = self._memory or _SHARE_OF_FREE * _core.free_memory()
         held = sum(source.held_bytes for source in survey.sources)
         needed = held + survey.count * _core.bytes_per_point(survey.dim, q)
-        fits = needed <= max(memory - _PROCESS_BYTES, _ALWAYS_FITS)
+        fits = needed <= max(memory - self._reserved, _ALWAYS_FITS)
         if survey.count == 0 or (fits and self._scheduler is None):
             threads = thread_count(self._n_jobs)
             workers = Workers(_core.Workers.in_memory(), self._n_jobs, self.meter, threads)
             yield Cloud(survey, reading, workers, None)
+            for source in survey.sources:
+                source._release()
             return
 
         with ExitStack() as stack:
@@ -75,14 +85,14 @@ class Placing:
             try:
                 yield Cloud(survey, reading, workers, workers.core.part_size(survey.dim, q))
             except MemoryError as error:
-                whole = _in_megabytes(needed + _PROCESS_BYTES)
+                whole = _in_megabytes(needed + self._reserved)
                 raise MemoryError(f"{error}; in one piece, the cloud needs {whole}") from error
 
     def _in_folder(self, survey: Survey, memory: float, q: int, stack: ExitStack) -> Workers:
-        if memory < _PROCESS_BYTES + _ALWAYS_FITS:
+        if memory < self._reserved + _ALWAYS_FITS:
             raise MemoryError(
                 f"{memory / 1e6:,.0f} MB of memory is too little for this cloud, even in parts: "
-                f"allow at least {_in_megabytes(_PROCESS_BYTES + _ALWAYS_FITS)}"
+                f"allow at least {_in_megabytes(self._reserved + _ALWAYS_FITS)}"
             )
         parent, size = tempfile.gettempdir(), survey.count * (20 * survey.dim + 80)
         if (free := shutil.disk_usage(parent).free) < size:
@@ -92,7 +102,7 @@ class Placing:
             )
         # The crate's own folder would last for as long as a traceback holds one of its tables.
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nearmass-"))
-        core, at_once = _core.Workers.in_folder(folder, memory - _PROCESS_BYTES, how(self._n_jobs))
+        core, at_once = _core.Workers.in_folder(folder, memory - self._reserved, how(self._n_jobs))
         return Workers(core, self._n_jobs, self.meter, at_once, 2 * core.part_size(survey.dim, q))
 
     def _on_dask(self, address: str, survey: Survey, q: int, stack: ExitStack) -> Workers:

@@ -84,7 +84,7 @@ def open_all(inputs: Inputs, columns: Columns, n_jobs: int | None) -> list[io.So
     seen = set()
     for path in paths:
         if path.is_dir():
-            raise IsADirectoryError(f"{path} is a folder: name its files, as in {path / '*.laz'}")
+            raise IsADirectoryError(f"{path} is a folder: name its files, as in {path / '*'}")
         if not path.is_file():
             raise FileNotFoundError(f"{path} is not a file")
         if path.resolve() in seen:

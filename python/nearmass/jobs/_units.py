@@ -7,6 +7,7 @@ in metres, and its file says so.
 
 import numpy as np
 
+from .._convert import Floats
 from .._files import PathLike
 from ._survey import Survey
 
@@ -18,6 +19,13 @@ def has_mixed_units(survey: Survey) -> bool:
     """Whether the map to metres does more than scale all axes alike."""
     images = survey.first.in_metres(np.eye(survey.dim))
     return not np.allclose(images, images[0, 0] * np.eye(*images.shape), rtol=1e-4, atol=0)
+
+
+def metres_per_unit(survey: Survey, point: Floats) -> Floats:
+    """Along each axis, near this point."""
+    step = 1e-4
+    images = survey.first.in_metres(np.vstack([point, point + step * np.eye(survey.dim)]))
+    return np.asarray(np.linalg.norm(images[1:] - images[0], axis=1) / step)
 
 
 def was_fitted_in_metres(path: PathLike) -> bool:

@@ -12,7 +12,7 @@ from .._outliers import REASONS
 type Chunks = Callable[[], Iterable[tuple[Floats, Bytes]]]
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart.
-COLORS = dict(zip(REASONS, ("#d55e00", "#0072b2", "#e69f00", "#cc79a7", "#d55e00"), strict=True))
+COLORS = dict(zip(REASONS, ("#d55e00", "#0072b2", "#009e73", "#cc79a7", "#d55e00"), strict=True))
 
 
 class Thinned:

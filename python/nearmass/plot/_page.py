@@ -13,6 +13,7 @@ from ._overview import COLORS, Chunks, Overview, in_three_axes, overview
 
 # A point takes 20 bytes of the page and the library 5 MB, so it stays under 30 MB.
 _MOST_THINNED, _MOST_NEAR, _MOST_MARKS = 300_000, 300_000, 600_000
+_GREYS = ["#cfd4d9", "#4a525a"]
 
 
 def survey_page(chunks: Chunks, names: Sequence[str]) -> str:
@@ -30,9 +31,10 @@ def survey_page(chunks: Chunks, names: Sequence[str]) -> str:
         coordinates = dict(zip(axes, offsets, strict=False))
         return kind(**coordinates, name=name, mode="markers", marker=marker)
 
-    traces = [
-        trace(seen.kept.rows, _shown(seen.label(0), seen.kept.step), size=1.2, color="#8a929a")
-    ]
+    # Shades of height tell a roof from the ground. Ranks spread them evenly, in a byte a point.
+    ranks = seen.kept.rows[:, len(axes) - 1].argsort().argsort()
+    shades = {"color": (256 * ranks // max(len(ranks), 1)).astype(np.uint8), "colorscale": _GREYS}
+    traces = [trace(seen.kept.rows, _shown(seen.label(0), seen.kept.step), size=1.2, **shades)]
     if seen.kept.step > 1 and len(seen.marks.rows):
         near, reach = _near_marks(chunks, seen)
         traces.append(
@@ -80,12 +82,11 @@ def _layout(seen: Overview, origin: Floats, axes: str, names: Sequence[str]) -> 
         frame[f"{axis}axis"] = {"title": title, "range": [low - start, high - start]}
     if len(axes) == 3:
         sides = 2 * (seen.high - seen.low) / (seen.high - seen.low).max()
-        frame = {
-            "scene": frame
-            | {"aspectmode": "manual", "aspectratio": dict(zip(axes, sides, strict=True))}
-        }
+        frame |= {"aspectmode": "manual", "aspectratio": dict(zip(axes, sides, strict=True))}
+        frame = {"scene": frame | {"camera": {"eye": {"x": 1.2, "y": -2.6, "z": 1.7}}}}
     margin = dict.fromkeys("lrtb", 10)
     legend = {"itemsizing": "constant", "x": 0, "y": 1, "bgcolor": "rgba(255,255,255,0.7)"}
+    legend["title"] = "Click to hide or show"
     return frame | {
         "template": "plotly_white",
         "margin": margin,

@@ -22,13 +22,14 @@ from ._overview import COLORS, Chunks, Overview, in_three_axes, overview
 # The lowest corner and the highest.
 type _Box = tuple[Floats, Floats]
 
-_SECTION = "#009e73"
+_SECTION = "#e69f00"
 _GREYS = LinearSegmentedColormap.from_list("kept", ["#a9b0b7", "#3f464d"])
 _WIDTH_INCHES, _SIDE_INCHES, _PIXELS_PER_INCH = 11.0, 3.2, 80
 # The section lies in the cell with the most marks, of a grid with so many along each side.
 _CELLS = 25
 _SAMPLE = 200_000
-# A kept point stands alone if at most so many lie in the square of pixels around it.
+# A kept point stands alone if at most so many lie in the square of pixels around it, and that is
+# far fewer than around most.
 _FEW_KEPT, _AROUND = 3, np.ones((7, 7), int)
 
 
@@ -83,7 +84,8 @@ class _View:
                 *self._centers(self.beyond == reason), s=45, marker="^", color=color, **style
             )
         around = ndimage.convolve(counts.T, _AROUND, mode="constant").ravel()
-        ax.scatter(*self._centers((self.kept > 0) & (around <= _FEW_KEPT)), s=5, color="k", **style)
+        few = min(_FEW_KEPT, np.median(around[self.kept > 0]) / 10) if counts.any() else 0
+        ax.scatter(*self._centers((self.kept > 0) & (around <= few)), s=5, color="k", **style)
         ax.set(xlim=(self.low[0], self.high[0]), ylim=(self.low[1], self.high[1]))
         ax.set_title(title, loc="left", parse_math=False)
         for axis, place in zip((ax.xaxis, ax.yaxis), self.axes, strict=True):
@@ -128,9 +130,11 @@ def survey_figure(chunks: Chunks, names: Sequence[str]) -> Figure:
         corner, sides = cutout[0][top.axes], (cutout[1] - cutout[0])[top.axes]
         axes[0].add_patch(Rectangle(tuple(corner), *sides, fill=False, color=_SECTION, zorder=4))
         stretch = _SIDE_INCHES / _WIDTH_INCHES * lengths[along] / lengths[2]
-        side.draw(axes[1], names, f"From the side, with heights about {stretch:.2g} times as large")
+        side.draw(axes[1], names, f"From the side, vertical exaggeration about {stretch:.2g}")
         section.draw(
-            axes[2], names, "Section through the green box, where most marks are, true scale"
+            axes[2],
+            names,
+            "Section through the yellow box, where the marks are densest, true scale",
         )
         axes[2].set_aspect("equal")
     _legend(figure, seen, has_beyond=top.beyond.any() or side.beyond.any())

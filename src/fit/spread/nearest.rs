@@ -23,7 +23,7 @@ const FEW_NEIGHBORS: usize = 256;
 type Questions = Vec<Vec<usize>>;
 
 /// One part's answer about one probe.
-struct Answer<T> {
+struct AboutProbe<T> {
     part: usize,
     probe: usize,
     value: T,
@@ -69,13 +69,13 @@ impl Spread {
         questions: &Questions,
         run: &Run,
         request: impl Fn(usize, &[usize]) -> R,
-    ) -> Result<Vec<Answer<T>>> {
+    ) -> Result<Vec<AboutProbe<T>>> {
         let asked = || questions.iter().enumerate().filter(|(_, probes)| !probes.is_empty());
         let lists = self.ask(asked().map(|(part, probes)| (part, request(part, probes))), run)?;
         let mut answers = Vec::new();
         for ((part, probes), values) in asked().zip(lists) {
             let each = probes.iter().zip(values);
-            answers.extend(each.map(|(&probe, value)| Answer { part, probe, value }));
+            answers.extend(each.map(|(&probe, value)| AboutProbe { part, probe, value }));
         }
         Ok(answers)
     }
@@ -85,7 +85,7 @@ impl Spread {
         &self,
         query: NeighborRequest,
         run: &Run,
-    ) -> Result<Vec<Answer<(NeighborSums, f64)>>> {
+    ) -> Result<Vec<AboutProbe<(NeighborSums, f64)>>> {
         let NeighborRequest { probes, q, detail, .. } = query;
         let mut questions = vec![Vec::new(); self.boxes.len()];
         for probe in 0..probes.len() {
@@ -106,7 +106,7 @@ impl Spread {
         NeighborRequest { probes, q, .. }: NeighborRequest,
         reaches: &[f64],
         run: &Run,
-    ) -> Result<Vec<Answer<Candidates>>> {
+    ) -> Result<Vec<AboutProbe<Candidates>>> {
         let mut questions = vec![Vec::new(); self.boxes.len()];
         for (probe, &square) in reaches.iter().enumerate() {
             let met = reach::met(probes, probe, square, &self.boxes);
@@ -127,7 +127,7 @@ impl Spread {
         &self,
         NeighborRequest { probes, detail, .. }: NeighborRequest,
         chosen: Vec<Vec<Neighbor>>,
-        candidates: &[Answer<Candidates>],
+        candidates: &[AboutProbe<Candidates>],
         run: &Run,
     ) -> Result<Vec<Option<NeighborSums>>> {
         let mut chosen_of_answer = vec![0; candidates.len()];
@@ -156,9 +156,12 @@ impl Spread {
 }
 
 /// For each probe the `q` nearest of its candidates, or none if no part was asked for any.
-fn choose(query: NeighborRequest, candidates: &[Answer<Candidates>]) -> Result<Vec<Vec<Neighbor>>> {
+fn choose(
+    query: NeighborRequest,
+    candidates: &[AboutProbe<Candidates>],
+) -> Result<Vec<Vec<Neighbor>>> {
     let mut chosen = vec![Vec::new(); query.probes.len()];
-    for (answer, Answer { probe, value, .. }) in candidates.iter().enumerate() {
+    for (answer, AboutProbe { probe, value, .. }) in candidates.iter().enumerate() {
         for (place, &(distance, row)) in value.distances.iter().enumerate() {
             chosen[*probe].push(Neighbor { distance_bits: distance.to_bits(), row, answer, place });
         }
@@ -177,7 +180,7 @@ fn from_coordinates(
     query: NeighborRequest,
     probe: usize,
     mut chosen: Vec<Neighbor>,
-    candidates: &[Answer<Candidates>],
+    candidates: &[AboutProbe<Candidates>],
 ) -> NeighborSums {
     let dim = query.probes.dim;
     chosen.sort_unstable_by_key(|neighbor| neighbor.row);

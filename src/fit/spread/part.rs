@@ -51,8 +51,10 @@ impl Request for Count {
     const STAGE: &'static str = "fitting";
     type Reply = Counts;
 
-    fn answer(self, tables: Tables, run: &Run) -> Result<(Counts, Tables)> {
-        with_cloud(&tables[0], run, |cloud| Ok(cloud.counts()))
+    fn answer(self, tables: Tables, _: &Run) -> Result<(Counts, Tables)> {
+        let (dim, points) = (tables[0].dim(), tables[0].len());
+        let marked = tables[0].words.iter().filter(|&&mark| mark != 0).count();
+        Ok((Counts { dim, points, unmarked: points - marked }, Vec::new()))
     }
 }
 
