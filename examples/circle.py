@@ -13,7 +13,7 @@ nm.plot.values(X, nm.dtm(X, 40), label="DTM", ax=axes[0, 0]).set_title("DTM, q =
 for row, (name, fit, q, level) in enumerate(
     [("k-PDTM", nm.kpdtm, 5, 0.2), ("k-PLM", nm.kplm, 10, 10)]
 ):
-    whole = fit(X, k=250, q=40, random_state=0)
+    whole = fit(X, k=250, q=40, keep=1.0, random_state=0)
     nm.plot.values(X, whole, ax=axes[0, row + 1]).set_title(f"{name}, q = 40, k = 250")
     trimmed = fit(X, k=100, q=q, keep=150, n_init=10, random_state=0)
     ax = nm.plot.sublevel(trimmed, level, X, ax=axes[1, row + 1])

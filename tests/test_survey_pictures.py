@@ -98,8 +98,14 @@ def test_a_browser_draws_the_page_without_a_network(tmp_path):
     nm.jobs.denoise(tmp_path / "a.npy", tmp_path / "b.npy", plot=page, columns="all")
     flags = "--headless --no-sandbox --enable-unsafe-swiftshader --virtual-time-budget=5000"
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND", f"--user-data-dir={tmp_path / 'profile'}"]
-    words = ["chromium", *flags.split(), *offline, f"--screenshot={shot}", page.as_uri()]
-    subprocess.run(words, check=True, capture_output=True, timeout=90)
+    words = ["chromium", *flags.split(), *offline, page.as_uri()]
+
+    def browser(wish):
+        return subprocess.run([*words, wish], check=True, capture_output=True, timeout=90).stdout
+
+    buttons = re.findall(rb'<button[^>]* data-title="([^"]*)"', browser("--dump-dom"))
+    assert b"Zoom" in buttons and not re.search(rb"(?i)share|cloud", b" ".join(buttons))
+    browser(f"--screenshot={shot}")
     # The legend lies at the left.
     pixels = matplotlib.image.imread(shot)[:, 250:, :3]
     assert (abs(pixels - to_rgb(COLORS[3])).max(axis=2) < 0.05).sum() > 200

@@ -52,7 +52,9 @@ def survey_page(chunks: Chunks, names: Sequence[str]) -> str:
             )
 
     figure = go.Figure(traces, _layout(seen, origin, axes, names))
-    return figure.to_html(include_plotlyjs=True, div_id="cloud", config={"displaylogo": False})
+    # By default the page has a button that uploads all its points.
+    config = {"displaylogo": False, "showSendToCloud": False}
+    return figure.to_html(include_plotlyjs=True, div_id="cloud", config=config)
 
 
 def _shown(label: str, step: int) -> str:
