@@ -1,6 +1,6 @@
 """Who keeps the tables of a cloud and works on them. The crate decides what the work is."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -79,3 +79,16 @@ class Workers:
     def _answer(self, call: Call, advance: Advance) -> Answer[Kept]:
         value, made = call.function([self.fetch(table) for table in call.tables], advance)
         return value, [self.core.keep(table) for table in made]
+
+
+def batched[T](items: Iterable[tuple[T, int]], most_rows: float) -> list[list[T]]:
+    """Each item comes with its rows. A batch has at most so many, or else is one item."""
+    batches: list[list[T]] = []
+    room = -1.0
+    for item, rows in items:
+        if rows > room:
+            batches.append([])
+            room = most_rows
+        batches[-1].append(item)
+        room -= rows
+    return batches

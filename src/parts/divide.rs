@@ -38,7 +38,7 @@ pub(crate) struct Divided {
     /// For each part, the places of its frequent points.
     pub frequent: Vec<Vec<u32>>,
     pub way_back: WayBack,
-    partition: Partition,
+    pub(super) partition: Partition,
 }
 
 pub(crate) struct WayBack {
@@ -53,27 +53,11 @@ impl Surveyed {
     /// Makes indexed parts that have room for a search of `q` neighbours.
     pub fn divide(mut self, copies: Copies, q: usize, run: &Run) -> Result<Divided> {
         let (partition, divider) = self.partition(copies == Copies::Stay, q, run)?;
-        let merges_early = divider.is_crowded && copies != Copies::Stay;
-        self.divide_by(partition, divider.count, copies, merges_early, run)
-    }
-
-    /// Makes the parts of queries, in the cells of the cloud that they ask.
-    pub fn divide_like(self, cloud: &Divided, run: &Run) -> Result<Divided> {
-        self.divide_by(cloud.partition.clone(), cloud.parts.tables.len(), Copies::Stay, false, run)
-    }
-
-    fn divide_by(
-        self,
-        partition: Partition,
-        parts: usize,
-        copies: Copies,
-        merges_early: bool,
-        run: &Run,
-    ) -> Result<Divided> {
-        let (workers, dim) = (self.cloud.workers, self.dim);
+        let merges_copies = divider.is_crowded && copies != Copies::Stay;
+        let (workers, dim, parts) = (self.cloud.workers, self.dim, divider.count);
         let requests = self.chunks.iter().zip(self.cloud.chunks).map(|(chunk, table)| {
             let (partition, first_row) = (partition.clone(), chunk.first_row);
-            (ShareOut { partition, parts, first_row, merges_copies: merges_early }, vec![table])
+            (ShareOut { partition, parts, first_row, merges_copies }, vec![table])
         });
         let mut way_back =
             WayBack { workers: workers.clone(), chunks: Vec::new(), parts: Vec::new() };

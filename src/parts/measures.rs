@@ -1,11 +1,12 @@
 //! Measures of a cloud in parts. Each part, with its halo, runs the code of a whole cloud.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ndarray::{Axis, concatenate};
 use serde::{Deserialize, Serialize};
 
-use super::cloud::{Cloud, Room, Values};
+use super::cloud::{Cloud, Values};
 use super::divide::{Copies, Divided};
 use super::halo::{Reach, Surroundings};
 use super::survey::Surveyed;
@@ -65,20 +66,22 @@ impl Surveyed {
 }
 
 impl Divided {
-    /// The distance to measure at a few places that the coordinator holds.
-    pub fn dtm_at(&self, places: Points, q: usize, run: &Run) -> Result<Vec<f64>> {
-        let workers = &self.parts.workers;
-        let chunk = workers.keep(Arc::new(Table::of_points(places)))?;
-        let queries =
-            Cloud::on(workers.clone(), Room::UNLIMITED, vec![chunk]).survey(false, run)?;
-        let Divided { parts: queries, way_back, .. } = queries.divide_like(self, run)?;
-        let queries = queries.tables.into_iter().enumerate().collect();
-        let pieces = self.parts.near(queries, Reach { count: q, hops: 1 }, run)?;
-        let request = |pieces| {
-            (Search { measure: Measure::Dtm(Metric::Euclidean), q, has_queries: true }, pieces)
-        };
-        let values = way_back.take(workers.make(pieces.into_iter().map(request), run)?, 1, run)?;
-        Ok(values.table(0)?.values().to_vec())
+    /// The distance to measure at a few places that the coordinator holds, in any order.
+    pub fn dtm_at(&self, places: &Points, q: usize, run: &Run) -> Result<Vec<f64>> {
+        let (workers, mut in_parts) = (&self.parts.workers, BTreeMap::<_, Vec<f64>>::new());
+        for place in places.rows() {
+            in_parts.entry(self.partition.part_of(place, 0)).or_default().extend(place);
+        }
+        let table = |values| Arc::new(Table::of_points(Points::trusted(values, places.dim())));
+        let queries = in_parts.into_iter().map(|(part, all)| Ok((part, workers.keep(table(all))?)));
+        let pieces =
+            self.parts.near(queries.collect::<Result<_>>()?, Reach { count: q, hops: 1 }, run)?;
+        let search = || Search { measure: Measure::Dtm(Metric::Euclidean), q, has_queries: true };
+        let mut values = Vec::new();
+        for table in workers.make(pieces.into_iter().map(|pieces| (search(), pieces)), run)? {
+            values.extend(workers.fetch(&table)?.values::<f64>());
+        }
+        Ok(values)
     }
 }
 

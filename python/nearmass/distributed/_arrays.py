@@ -17,7 +17,7 @@ from dask.highlevelgraph import HighLevelGraph
 from .. import _core
 from .._convert import as_count, as_points, how
 from .._progress import Meter
-from .._workers import Advance, Answer, Call, Kept
+from .._workers import Advance, Answer, Call, Kept, batched
 from ._workers import DaskWorkers
 
 # Chunks are joined up to this many coordinates: a task for each tiny one would cost more than
@@ -46,7 +46,7 @@ def on_workers(
     groups = [[block] for block in blocks]
     if _has_known_rows(rows):
         most_rows = min(_CHUNK_VALUES // max(rows.shape[1], 1), size or math.inf)
-        groups = _groups(blocks, rows.chunks[0], most_rows)
+        groups = batched(zip(blocks, rows.chunks[0], strict=True), most_rows)
     with Meter(progress) as meter:
         workers = DaskWorkers(n_jobs, meter)
         read = workers.run("reading", [Call(_chunk, group) for group in groups])
@@ -73,19 +73,6 @@ def like_rows_of(
 
 def _has_known_rows(X: da.Array) -> bool:
     return not math.isnan(X.shape[0])
-
-
-def _groups(chunks: list[Delayed], sizes: Sequence[int], most_rows: float) -> list[list[Delayed]]:
-    """Runs of chunks that have at most so many rows together, or else are one chunk."""
-    groups: list[list[Delayed]] = []
-    room = -1.0
-    for chunk, size in zip(chunks, sizes, strict=True):
-        if size > room:
-            groups.append([])
-            room = most_rows
-        groups[-1].append(chunk)
-        room -= size
-    return groups
 
 
 def _chunk(blocks: Sequence[Any], _: Advance) -> Answer[_core.Table]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from .. import io
 from .._convert import Floats, Keep, as_keep
 from .._files import PathLike
+from .._workers import batched
 
 type Inputs = PathLike | Iterable[PathLike]
 type Columns = Sequence[str | int] | str | None
@@ -45,16 +46,9 @@ class Survey:
 
     def batches(self, rows: int) -> list[list[Span]]:
         """All rows in order, about `rows` at a time. Small files share a batch."""
-        batches: list[list[Span]] = []
-        room = 0
-        for source in self.sources:
-            for start, stop in source.ranges(rows) if source.count else ():
-                if stop - start > room:
-                    batches.append([])
-                    room = rows
-                batches[-1].append(Span(source, start, stop))
-                room -= stop - start
-        return batches
+        filled = (source for source in self.sources if source.count)
+        spans = (Span(source, *ends) for source in filled for ends in source.ranges(rows))
+        return batched(((span, span.stop - span.start) for span in spans), rows)
 
     def chunks(self, advance: Callable[[int], None]) -> Iterator[tuple[int, Floats]]:
         """All points in the files' own units, a few at a time, each with its first row."""
