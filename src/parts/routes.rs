@@ -20,15 +20,16 @@ pub(super) const NOWHERE: u64 = u64::MAX;
 #[derive(Default)]
 pub(crate) struct Routes(pub Vec<u64>);
 
-impl Routes {
-    pub fn of(&self, place: usize) -> usize {
-        self.0.get(place).map_or(place, |&route| route as usize)
-    }
+/// Where the point at this place went, by the words of [`Routes`].
+fn route_of(routes: &[u64], place: usize) -> u64 {
+    routes.get(place).copied().unwrap_or(place as u64)
+}
 
+impl Routes {
     /// The routes of two moves in a row.
     pub(super) fn then(mut self, next: Self) -> Self {
         for route in self.0.iter_mut().filter(|route| **route != NOWHERE) {
-            *route = next.of(*route as usize) as u64;
+            *route = route_of(&next.0, *route as usize);
         }
         if self.0.is_empty() { next } else { self }
     }
@@ -122,7 +123,7 @@ impl Request for GoBack {
                 for (result, place) in
                     words.chunks_mut(columns).zip(start + share * VALUES_PER_TASK..)
                 {
-                    match routes.words.get(place).copied().unwrap_or(place as u64) {
+                    match route_of(&routes.words, place) {
                         NOWHERE => result.fill(f64::NAN.to_bits()),
                         route => {
                             let found = &results.words[route as usize * columns..];

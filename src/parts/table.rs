@@ -26,7 +26,8 @@ pub struct Table {
     /// Empty where the index holds the points.
     coordinates: Vec<f64>,
     index: Option<Arc<Index>>,
-    /// Those of points ascend, so that ties fall as in the whole cloud. Empty where the rows are the places.
+    /// Those of points ascend, so that ties fall as in the whole cloud. Empty where the rows are
+    /// the places.
     pub(crate) rows: Vec<u64>,
     /// As many words for each point.
     pub(crate) words: Vec<u64>,

@@ -1,10 +1,10 @@
 """The pictures that the jobs draw."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,7 +23,8 @@ from ._summary import Summary
 from ._survey import Survey
 from ._units import has_mixed_units, metres_per_unit
 
-type Chunks = Callable[[], Iterator[tuple[Floats, Bytes]]]
+if TYPE_CHECKING:
+    from ..plot._overview import Chunks
 
 # The most points that are drawn beside a model.
 _SAMPLE = 150_000
