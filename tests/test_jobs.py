@@ -75,6 +75,7 @@ def where(request, monkeypatch):
     if request.param == "in parts":
         monkeypatch.setattr(_placing, "_ALWAYS_FITS", 0)
         monkeypatch.setattr(_placing, "_PROCESS_BYTES", 0)
+        monkeypatch.setattr(_placing, "_PLANS_SHARE", 1000)
         monkeypatch.setattr(_placing, "_PICTURE_BYTES", 0)
         return {"memory": "0.7MB"}
     return {"scheduler": request.getfixturevalue("address")} if "cluster" in request.param else {}
@@ -164,6 +165,7 @@ def test_tiles_that_fit_start_no_cluster(strips):
 def test_parts_lie_in_a_private_folder_and_open_no_socket(strips, monkeypatch):
     monkeypatch.setattr(_placing, "_ALWAYS_FITS", 0)
     monkeypatch.setattr(_placing, "_PROCESS_BYTES", 0)
+    monkeypatch.setattr(_placing, "_PLANS_SHARE", 1000)
     monkeypatch.setattr("tempfile.tempdir", str(Path("spill").absolute()))
     Path("spill").mkdir()
     before, write, seen = set(psutil.Process().net_connections("all")), Cloud.write, []
@@ -375,6 +377,18 @@ def test_too_little_memory_is_refused_with_the_least_that_serves():
     np.save("a.npy", np.zeros((200_000, 3)))
     with pytest.raises(MemoryError, match=r"at least \d+ MB"):
         jobs.denoise("a.npy", "b.npy", memory="100MB")
+
+
+def test_parts_that_would_be_too_many_to_plan_are_refused():
+    np.lib.format.open_memmap("a.npy", "w+", np.float32, (100_000_000, 3))
+    with pytest.raises(MemoryError, match="at least 310 MB"):
+        jobs.denoise("a.npy", "b.npy", memory="200MB")
+
+
+def test_a_neighbourhood_that_cannot_fit_is_refused():
+    np.save("a.npy", np.random.default_rng(0).random((400_000, 3)))
+    with pytest.raises(MemoryError, match=r"q = 300000 neighbours take about \d+ MB"):
+        jobs.fit("a.npy", "b.npz", k=3, q=300_000, memory="200MB")
 
 
 def test_too_little_room_to_spill_is_refused(monkeypatch):

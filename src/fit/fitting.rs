@@ -80,12 +80,14 @@ impl Fit<'_> {
             let kept = model.labels().iter().filter(|&&label| label >= 0).count();
             return Ok((model, kept));
         }
+        let q = self.sizes(kind, cloud.count, cloud.dim).q;
+        let most_neighbors = cloud.cloud.room.listed_points(cloud.dim, q)?;
         if self.keep == Keep::Auto {
             let marks = Marking::new(None).apply_in_parts(cloud.cloud.clone(), run)?;
             cloud.cloud.chunks = marks.attached_to(cloud.cloud.chunks, run)?;
         }
         let parts = cloud.divide(Copies::Stay, DEFAULT_Q, run)?.parts;
-        let mut cloud = Spread::of(parts, run)?;
+        let mut cloud = Spread::of(parts, most_neighbors, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
         let Iteration { family, k, q, keep, .. } = iteration;

@@ -45,7 +45,6 @@ impl<'a> NeighborRequest<'a> {
 /// At least one point. The mean is an offset from the first, so that large coordinates cancel.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct NeighborSums {
-    count: f64,
     anchor: Vec<f64>,
     offset: Vec<f64>,
     /// The mean square from the mean, as the probe measures it.
@@ -79,7 +78,7 @@ impl NeighborSums {
         let variance = members().map(|x| probes.square(probe, x, &mean)).sum::<f64>() / count;
         let scatter =
             (query.detail == Detail::Matrix).then(|| scatter(members(), probes.mean(probe), count));
-        Self { count, anchor, offset, variance, scatter, rows }
+        Self { anchor, offset, variance, scatter, rows }
     }
 
     pub fn mean(&self) -> Vec<f64> {
@@ -90,23 +89,6 @@ impl NeighborSums {
     pub fn mean_square_from(&self, place: &[f64]) -> f64 {
         let gap = |axis: usize| (self.anchor[axis] - place[axis]) + self.offset[axis];
         self.variance + (0..place.len()).map(|axis| gap(axis).powi(2)).sum::<f64>()
-    }
-
-    /// Adds other points of the same probe, by the formula of Chan, Golub and LeVeque.
-    pub fn absorb(&mut self, other: &Self, probes: &Pieces, probe: usize) {
-        let share = other.count / (self.count + other.count);
-        let to_other = |axis: usize| (other.anchor[axis] - self.anchor[axis]) + other.offset[axis];
-        let other_offset: Vec<f64> = (0..probes.dim).map(to_other).collect();
-        let between = probes.square(probe, &other_offset, &self.offset);
-        let blend = |own: &mut f64, other: &f64| *own += share * (other - *own);
-
-        self.count += other.count;
-        blend(&mut self.variance, &other.variance);
-        self.variance += share * (1.0 - share) * between;
-        self.offset.iter_mut().zip(&other_offset).for_each(|(own, other)| blend(own, other));
-        if let (Some(own), Some(other)) = (&mut self.scatter, &other.scatter) {
-            own.iter_mut().zip(other).for_each(|(own, other)| blend(own, other));
-        }
     }
 }
 

@@ -8,7 +8,7 @@ use ndarray::{Array2, ArrayView2};
 use super::local::Local;
 use super::table::Table;
 use super::workers::{Kept, Workers};
-use crate::base::error::{Result, ensure};
+use crate::base::error::{Error, Result, ensure};
 use crate::base::points::matrix;
 use crate::base::run::Run;
 
@@ -28,6 +28,8 @@ impl Room {
     pub(crate) const LARGEST_PART: usize = 3_000_000;
     /// A task with less room is mostly halo.
     const USEFUL_BYTES: f64 = 60e6;
+    /// The bytes that a coordinator asks for in one round, however much room it has.
+    const MOST_SENT: f64 = 1e9;
     /// A part also holds its halo, and parts are not quite even.
     const SLACK: f64 = 1.25;
 
@@ -40,6 +42,20 @@ impl Room {
     /// About the most bytes that the work holds for each point, the point included.
     pub(crate) fn bytes_per_point(dim: usize, q: usize) -> f64 {
         32.0 * dim as f64 + 4.0 * q as f64 + 80.0
+    }
+
+    /// How many points the coordinator may hold at once, if those are enough for `q` neighbours.
+    pub(crate) fn listed_points(self, dim: usize, q: usize) -> Result<usize> {
+        let each = Self::bytes_per_point(dim, 0);
+        // A neighbourhood that lies across a border comes from both sides.
+        let needed = 2.0 * q as f64 * each;
+        if needed > self.bytes {
+            let (needed, room) = (needed / 1e6, self.bytes / 1e6);
+            return Err(Error::TooLarge(format!(
+                "q = {q} neighbours take about {needed:.0} MB in a task that has {room:.0} MB"
+            )));
+        }
+        Ok((self.bytes.min(Self::MOST_SENT) / each) as usize)
     }
 
     /// The points of a part, in a search for `q` neighbours.

@@ -7,6 +7,7 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import count
 
 from .. import _core
 from .._convert import how
@@ -26,6 +27,8 @@ _PROCESS_BYTES = 150e6
 _PICTURE_BYTES = 220e6
 # A cloud that needs no more than this would need more in parts.
 _ALWAYS_FITS = 30e6
+# The coordinator holds a sample of each part, and a message from each part to each other.
+_PLANS_SHARE, _BYTES_PER_PART, _BYTES_PER_PAIR = 0.1, 1e5, 400
 _UNITS = {"": 0, "k": 1, "m": 2, "g": 3, "t": 4}
 
 
@@ -89,10 +92,12 @@ class Placing:
                 raise MemoryError(f"{error}; in one piece, the cloud needs {whole}") from error
 
     def _in_folder(self, survey: Survey, memory: float, q: int, stack: ExitStack) -> Workers:
-        if memory < self._reserved + _ALWAYS_FITS:
+        room, whole = memory - self._reserved, survey.count * _core.bytes_per_point(survey.dim, q)
+        if room < _ALWAYS_FITS or not _most_tasks(room, whole):
+            least = next(size for size in count(_ALWAYS_FITS, 1e7) if _most_tasks(size, whole))
             raise MemoryError(
                 f"{memory / 1e6:,.0f} MB of memory is too little for this cloud, even in parts: "
-                f"allow at least {_in_megabytes(self._reserved + _ALWAYS_FITS)}"
+                f"allow at least {_in_megabytes(self._reserved + least)}"
             )
         parent, size = tempfile.gettempdir(), survey.count * (20 * survey.dim + 80)
         if (free := shutil.disk_usage(parent).free) < size:
@@ -102,7 +107,8 @@ class Placing:
             )
         # The crate's own folder would last for as long as a traceback holds one of its tables.
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nearmass-"))
-        core, at_once = _core.Workers.in_folder(folder, memory - self._reserved, how(self._n_jobs))
+        tasks = min(thread_count(self._n_jobs), _most_tasks(room, whole))
+        core, at_once = _core.Workers.in_folder(folder, room, how(tasks))
         return Workers(core, self._n_jobs, self.meter, at_once, 2 * core.part_size(survey.dim, q))
 
     def _on_dask(self, address: str, survey: Survey, q: int, stack: ExitStack) -> Workers:
@@ -112,6 +118,13 @@ class Placing:
         workers = DaskWorkers(self._n_jobs or 1, stack.enter_context(self.meter))
         workers.plan(survey.count, survey.dim, q, self._memory or math.inf)
         return workers
+
+
+def _most_tasks(room: float, whole: float) -> int:
+    """How many may share the room, before parts become so many that their plans crowd it."""
+    for_plans = _PLANS_SHARE * room
+    most_parts = min(for_plans / _BYTES_PER_PART, math.sqrt(for_plans / _BYTES_PER_PAIR))
+    return int(room * most_parts / whole)
 
 
 def _in_megabytes(size: float) -> str:

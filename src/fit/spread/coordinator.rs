@@ -20,13 +20,16 @@ pub(in crate::fit) struct Spread {
     parts: Vec<Kept>,
     pub(super) boxes: Vec<Vec<Side>>,
     counts: Counts,
+    /// How many points the parts may send in one round.
+    pub(super) most_neighbors: usize,
 }
 
 impl Spread {
-    pub fn of(Parts { workers, tables, boxes }: Parts, run: &Run) -> Result<Self> {
+    pub fn of(parts: Parts, most_neighbors: usize, run: &Run) -> Result<Self> {
+        let Parts { workers, tables, boxes } = parts;
         let filled = tables.into_iter().zip(boxes).filter_map(|(part, sides)| Some((part, sides?)));
         let (parts, boxes) = filled.unzip();
-        let mut spread = Self { workers, parts, boxes, counts: Counts::default() };
+        let mut spread = Self { workers, parts, boxes, counts: Counts::default(), most_neighbors };
         for Counts { dim, points, unmarked } in spread.ask_all(|| Count, run)? {
             let total = spread.counts;
             spread.counts =

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::base::error::Result;
-use crate::base::run::{Run, lock};
+use crate::base::run::{Run, lock, ranges};
 use crate::fit::cells::CellSums;
 use crate::fit::cloud::{Cloud, Counts, Member};
 use crate::fit::in_memory::InMemory;
@@ -78,12 +78,12 @@ impl Request for LookUp {
     }
 }
 
-/// Replies with the sums of so many nearest points of each probe, and the largest square among
-/// them. That is infinite where the part has fewer points.
+/// Replies with the sums of each probe's `q` nearest points, and the largest square among them.
+/// That is infinite where the part has fewer points.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Sums {
     pub probes: Pieces,
-    pub counts: Vec<usize>,
+    pub q: usize,
     pub detail: Detail,
 }
 
@@ -92,26 +92,22 @@ impl Request for Sums {
     type Reply = Vec<(NeighborSums, f64)>;
 
     fn answer(self, tables: Tables, run: &Run) -> Result<(Self::Reply, Tables)> {
-        let Self { probes, counts, detail } = &self;
+        let (len, mut reply) = (tables[0].len(), Vec::new());
         with_cloud(&tables[0], run, |cloud| {
-            let most = counts.iter().copied().max().unwrap_or(1).min(tables[0].len());
-            let found = cloud.neighborhoods(NeighborRequest::new(probes, most, *detail), run)?;
-            run.map(found.into_iter().enumerate(), |(probe, mut found)| {
-                let (count, mut squares) = (counts[probe], squares(cloud, probes, probe, &found));
-                if count > squares.len() {
-                    return Ok((found, f64::INFINITY));
-                }
-                let key = |&(square, row): &(f64, u32)| (square.sqrt().to_bits(), row);
-                let reach =
-                    with_equal_roots(squares.select_nth_unstable_by_key(count - 1, key).1.0);
-                if count < squares.len() {
-                    let mut rows: Vec<u32> = squares[..count].iter().map(|&(_, row)| row).collect();
-                    rows.sort_unstable();
-                    let request = NeighborRequest::new(probes, count, *detail);
-                    found = NeighborSums::of(rows, &cloud.points, &request, probe);
-                }
-                Ok((found, reach))
-            })
+            // The lists of a batch are about as long as the part.
+            for batch in ranges(self.probes.len(), len.div_ceil(self.q)) {
+                let probes = self.probes.select(&batch.collect::<Vec<_>>());
+                let request = NeighborRequest::new(&probes, self.q.min(len), self.detail);
+                let all = cloud.neighborhoods(request, run)?.into_iter().enumerate();
+                reply.extend(run.map(all, |(probe, mut found)| {
+                    let squares = squares(cloud, &probes, probe, &found).into_iter();
+                    let reach =
+                        with_equal_roots(squares.map(|(square, _)| square).fold(0.0, f64::max));
+                    found.rows = Vec::new();
+                    Ok((found, if self.q > len { f64::INFINITY } else { reach }))
+                })?);
+            }
+            Ok(reply)
         })
     }
 }
@@ -133,7 +129,6 @@ pub(crate) struct Nearest {
     pub probes: Pieces,
     pub q: usize,
     pub reaches: Vec<f64>,
-    pub with_coordinates: bool,
 }
 
 /// Points that may be among a probe's nearest.
@@ -141,7 +136,7 @@ pub(crate) struct Nearest {
 pub(crate) struct Candidates {
     /// Each with its row, which breaks ties.
     pub distances: Vec<(f64, u64)>,
-    /// Row-major, if they were asked for.
+    /// Row-major.
     pub coordinates: Vec<f64>,
 }
 
@@ -158,9 +153,7 @@ impl Request for Nearest {
                 for (square, place) in squares(cloud, &self.probes, probe, found) {
                     if square <= self.reaches[probe] {
                         within.distances.push((square.sqrt(), tables[0].row(place as usize)));
-                        if self.with_coordinates {
-                            within.coordinates.extend(cloud.points.row(place as usize));
-                        }
+                        within.coordinates.extend(cloud.points.row(place as usize));
                     }
                 }
                 Ok(within)
