@@ -233,6 +233,14 @@ def test_clutter_around_a_circle_goes(d, share):
     assert marks[3000:].mean() > 0.95 and marks[:3000].mean() < 0.01
 
 
+@pytest.mark.parametrize("d", [10, 40, 300])
+def test_broad_classes_are_no_clutter_round_a_tight_one(d):
+    random = np.random.default_rng(0)
+    spreads = np.repeat([0.45, *[1.0] * 7], 300)[:, None]
+    middles = np.repeat(random.normal(0, 0.6, (8, d)), 300, axis=0)
+    assert nm.outliers(middles + spreads * random.normal(size=middles.shape)).mean() < 0.1
+
+
 def test_rows_of_a_table_that_lie_wide_go():
     random = np.random.default_rng(0)
     X = np.vstack([random.normal(0, 1, (3000, 24)), random.normal(0, 2.2, (60, 24))])

@@ -6,7 +6,7 @@
 //! Around a clean surface, in a canopy or in the tail of a cluster, their number keeps rising.
 
 use super::evidence::Evidence;
-use super::limits::{DEVIATIONS, LEAST_CONTRAST, LEAST_EVENNESS, RESOLUTION, ROOMIEST_QUANTILE};
+use super::limits::{DEVIATIONS, LEAST_CONTRAST, LEAST_EVENNESS, LEAST_WIDENING, RESOLUTION, ROOMIEST_QUANTILE};
 use super::sample::{Sample, quantile};
 use crate::base::algebra::{Axes, dot, mean, scatter, stretched_square};
 use crate::base::error::Result;
@@ -36,7 +36,20 @@ impl Clutter<'_> {
         }
         let trust = room.trust(widest, self.mass).min(self.surrounds_signal(room.edges[shares]));
         // With less trust only the emptiest room is cleared, so that no mark hangs on a yes or no.
-        Ok(room.edges[(shares as f64 * trust) as usize])
+        let radius = room.edges[(shares as f64 * trust) as usize];
+        Ok(if self.space > 3 { self.clear_of_the_rest(radius) } else { radius })
+    }
+
+    /// The least radius from this one on that is clearly wider than those below it, and more so the
+    /// more points it marks. In many dimensions any broad class fills the room of a tight one evenly.
+    fn clear_of_the_rest(&self, least: f64) -> f64 {
+        let evidence = &self.sample.evidence;
+        let bound = |place: usize| {
+            let marked_share = 1.0 - place as f64 / evidence.len() as f64;
+            least.max(LEAST_WIDENING * (1.0 + marked_share) * evidence[place / 2].clutter_radius())
+        };
+        let is_clear = |&place: &usize| evidence[place].clutter_radius() >= bound(place);
+        (0..evidence.len()).find(is_clear).map_or(f64::INFINITY, bound)
     }
 
     fn is_formless(&self, place: usize) -> bool {

@@ -45,6 +45,8 @@ pub const ROOMIEST_QUANTILE: f64 = 0.998;
 pub const LEAST_CONTRAST: f64 = 2.0;
 /// In even clutter, the sparser half of the room has at least this share of the other half's points.
 pub const LEAST_EVENNESS: f64 = 0.7;
+/// Above three dimensions, clutter has at least this many times the radius of the usual signal.
+pub const LEAST_WIDENING: f64 = 1.5;
 /// So many standard deviations are within chance, and within the clutter's own spread.
 pub const DEVIATIONS: f64 = 2.0;
 
