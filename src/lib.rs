@@ -68,8 +68,8 @@ pub use noise::{Keep, Marking, Marks, Novelty, Outliers, Reason, Score, outlier_
 pub use requests::answer;
 pub use search::{Edges, Index, Method, Metric, Neighbor, Neighbors, RadiusNeighbors, knn};
 pub use topology::{
-    Filtration, Growth, Landmarks, Merge, Scale, Simplices, dtm_filtration, landmarks,
-    sparse_complex,
+    Bar, Clustering, Diagram, Dimension, Filtration, Growth, Landmarks, Merge, Persistence, Scale,
+    Simplices, dtm_filtration, landmarks, sparse_complex,
 };
 
 #[cfg(doctest)]

@@ -24,7 +24,7 @@ from .cover._level import CoverLevel
 from .cover._tree import CoverTree
 from .shape._diagram import Diagram
 from .shape._filtration import Filtration, dtm_filtration
-from .shape._fit import cost_curve, kpdtm, kplm
+from .shape._fit import cost_curve, kpdtm, kplm, persistence
 from .shape._landmarks import landmarks, sparse_complex
 from .shape._models import Balls, Ellipsoids, Model, load
 
@@ -55,6 +55,7 @@ __all__ = [
     "local_moments",
     "outlier_scores",
     "outliers",
+    "persistence",
     "ratio_Ag",
     "ratio_Au",
     "sparse_complex",

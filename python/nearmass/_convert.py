@@ -2,6 +2,8 @@
 
 import numbers
 import operator
+import warnings
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -60,6 +62,24 @@ def _table(name: str, value: ArrayLike) -> np.ndarray[Any, Any]:
 
 def as_queries(value: ArrayLike | None) -> Floats | None:
     return None if value is None else as_points("queries", value)
+
+
+def as_coordinates(X: ArrayLike) -> Floats:
+    """The points of a shape, for which other libraries also take a matrix of distances."""
+    points = as_points("X", X)
+    count, dimension = points.shape
+    is_square = count == dimension > 2 and not points.diagonal().any() and points.any()
+    if is_square and np.allclose(points, points.T, atol=0):
+        warn(
+            "X is square and symmetric with a zero diagonal, so it seems to hold distances, but "
+            "each of its rows is taken for a point: give coordinates, as from sklearn.manifold.MDS"
+        )
+    return points
+
+
+def warn(message: str) -> None:
+    """Names the caller's own line."""
+    warnings.warn(message, skip_file_prefixes=(str(Path(__file__).parent),))
 
 
 def as_vector(name: str, value: ArrayLike) -> Floats:

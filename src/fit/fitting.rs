@@ -156,7 +156,9 @@ impl Fit<'_> {
         let Sizes { k, q } = self.sizes(kind, keep, counts.dim);
         let family = Family::new(kind, cloud, q, run)?;
         let (stop, random) = (self.stop, Pcg64::seed_from_u64(self.seed));
-        let refill_passes = if let Init::Auto = self.init { stop.planned_passes() / 2 } else { 0 };
+        // Where every point starts a centre, one that was lost would only be lost again.
+        let refills = matches!(self.init, Init::Auto) && k < keep;
+        let refill_passes = if refills { stop.planned_passes() / 2 } else { 0 };
         Ok(Iteration { cloud, family, k, q, keep, stop, refill_passes, random, run })
     }
 

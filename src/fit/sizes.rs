@@ -7,10 +7,10 @@ use super::pieces::Kind;
 /// More pieces show finer shape. A small cloud can afford a ball for every point, which also
 /// leaves nothing to the seed, but an ellipsoid needs a cell of points for its covariance.
 pub(crate) fn automatic_k(kind: Kind, kept: usize, dim: usize) -> usize {
-    // Persistence is cheap only for balls in up to three dimensions.
+    // Persistence takes a fraction of a second with so many.
     match kind {
         Kind::Balls if dim <= 3 => kept.min(2000),
-        Kind::Balls => kept.min(400),
+        Kind::Balls => kept.min(1000),
         Kind::Ellipsoids => (kept / 20).clamp(1, if dim <= 3 { 1000 } else { 400 }),
     }
 }

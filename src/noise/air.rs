@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::draw::sampled;
 use super::graph::{Graph, Masses, root_mean_square};
 use super::limits::{MOST_STRETCH, USUAL_QUANTILE};
-use super::sample::{Sample, quantile};
+use super::sample::Sample;
+use crate::base::algebra::quantile;
 use crate::base::error::Result;
 use crate::base::memory::{Scatter, zeroed};
 use crate::base::points::Points;
@@ -68,17 +69,16 @@ impl Sight {
 
         let mut angles = angles.concat();
         angles.push(0.0);
-        let [narrow, least_angle, wide] =
-            [1.0 - USUAL_QUANTILE, 0.5, USUAL_QUANTILE].map(|share| quantile(&mut angles, share));
+        let [narrow, least_angle, wide] = [1.0 - USUAL_QUANTILE, 0.5, USUAL_QUANTILE]
+            .map(|share| quantile(angles.iter().copied(), share));
         Ok(Self { viewpoint, least_angle, unevenness: (wide / narrow).powi(2) })
     }
 
     /// From a wrong viewpoint, surfaces are seen edge-on or through each other. That makes the rays
     /// uneven, and stretches most points. From the right one their product stays within the limit.
     pub(super) fn fits(&self, sample: &Sample) -> bool {
-        let mut stretches: Vec<f64> =
-            sample.evidence.iter().map(|point| point.stretches[0].into()).collect();
-        quantile(&mut stretches, 0.5) * self.unevenness <= MOST_STRETCH
+        let stretches = sample.evidence.iter().map(|point| point.stretches[0].into());
+        quantile(stretches, 0.5) * self.unevenness <= MOST_STRETCH
     }
 }
 

@@ -6,9 +6,11 @@
 //! Around a clean surface, in a canopy or in the tail of a cluster, their number keeps rising.
 
 use super::evidence::Evidence;
-use super::limits::{DEVIATIONS, LEAST_CONTRAST, LEAST_EVENNESS, LEAST_WIDENING, RESOLUTION, ROOMIEST_QUANTILE};
-use super::sample::{Sample, quantile};
-use crate::base::algebra::{Axes, dot, mean, scatter, stretched_square};
+use super::limits::{
+    DEVIATIONS, LEAST_CONTRAST, LEAST_EVENNESS, LEAST_WIDENING, RESOLUTION, ROOMIEST_QUANTILE,
+};
+use super::sample::Sample;
+use crate::base::algebra::{Axes, dot, mean, quantile, scatter, stretched_square};
 use crate::base::error::Result;
 use crate::base::points::Points;
 
@@ -118,9 +120,8 @@ impl Clutter<'_> {
         };
 
         let whitening = axes.whitening();
-        let mut squares: Vec<f64> =
-            signal.iter().map(|point| stretched_square(&whitening, point, &middle)).collect();
-        let is_inside = fade(DEVIATIONS.powi(2) * span as f64 / quantile(&mut squares, 0.5));
+        let squares = signal.iter().map(|point| stretched_square(&whitening, point, &middle));
+        let is_inside = fade(DEVIATIONS.powi(2) * span as f64 / quantile(squares, 0.5));
         let depth = DEVIATIONS * axes.values[span - 1].sqrt() / evidence[sparser[0]].radius;
         if self.space == 3 { is_inside.min(fade(depth)) } else { is_inside }
     }

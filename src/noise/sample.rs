@@ -10,12 +10,6 @@ use crate::measure::hash;
 use crate::parts::Tables;
 use crate::parts::routes::union;
 
-/// Of at least one value.
-pub(super) fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let rank = (share * (values.len() - 1) as f64) as usize;
-    *values.select_nth_unstable_by(rank, f64::total_cmp).1
-}
-
 /// At least one point with its evidence, by ascending radius, which no rotation changes.
 pub(super) struct Sample {
     pub points: Points<'static>,

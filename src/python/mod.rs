@@ -132,8 +132,8 @@ mod _core {
         parts::{Kept, Table, Workers, answer, bytes_per_point, free_memory},
         searches::Index,
         topology::{
-            check_flag_complex, clusters, dtm_filtration, landmarks, level_within,
-            model_filtration, persistence0, sparse_complex,
+            check_flag_complex, check_persistence, clusters, dtm_filtration, graph_persistence,
+            landmarks, loops, model_filtration, model_persistence, persistence0, sparse_complex,
         },
     };
 

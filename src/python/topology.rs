@@ -9,7 +9,9 @@ use super::models::model::Model;
 use super::{Amount, How, Matrix, Table, Vector, edge_arrays, index_list};
 use crate::base::points::matrix;
 use crate::search::Edges;
-use crate::topology::{self, Filtration, Growth, Merge, Scale};
+use crate::topology::{
+    self, Bar, Diagram, Dimension, Filtration, Growth, Merge, Persistence, Scale,
+};
 
 #[pyfunction]
 pub fn model_filtration<'py>(
@@ -21,6 +23,7 @@ pub fn model_filtration<'py>(
     filtration_fields(py, how.run(py, |run| model.model().filtration(max_value, run))?)
 }
 
+/// The cluster of each piece, and the other count if that is a close call.
 #[pyfunction]
 pub fn clusters<'py>(
     py: Python<'py>,
@@ -29,15 +32,15 @@ pub fn clusters<'py>(
     min_size: usize,
     max_birth: f64,
     how: How,
-) -> PyResult<Vector<'py, i64>> {
+) -> PyResult<(Vector<'py, i64>, Option<usize>)> {
     let merge = match merge {
         None => Merge::Auto,
         Some(Amount::Count(count)) => Merge::Into(count),
         Some(Amount::Share(level)) => Merge::Persistence(level),
     };
     let model = model.model();
-    let labels = how.run(py, |run| model.clusters_of_at_least(min_size, merge, max_birth, run))?;
-    Ok(labels.into_pyarray(py))
+    let found = how.run(py, |run| model.clustering(min_size, merge, max_birth, run))?;
+    Ok((found.of_piece.into_pyarray(py), found.rival_count))
 }
 
 #[pyfunction]
@@ -115,6 +118,7 @@ pub struct Graph<'py> {
     removal: PyReadonlyArray1<'py, f64>,
     edges: PyReadonlyArray2<'py, i64>,
     edge_values: PyReadonlyArray1<'py, f64>,
+    scale: String,
 }
 
 impl Graph<'_> {
@@ -133,7 +137,8 @@ impl Graph<'_> {
             vertices,
             removal: self.removal.to_vec()?,
             edges: Edges { pairs, values: self.edge_values.to_vec()? },
-            scale: Scale::Radius,
+            // The other two scales are read alike.
+            scale: if self.scale == "power" { Scale::Power } else { Scale::Radius },
         })
     }
 }
@@ -141,8 +146,7 @@ impl Graph<'_> {
 #[pyfunction]
 pub fn persistence0<'py>(py: Python<'py>, graph: Graph, how: How) -> PyResult<Table<'py, f64>> {
     let filtration = graph.filtration()?;
-    Ok(matrix(how.run(py, |run| filtration.persistence0(run))?.into_flattened(), 2)
-        .into_pyarray(py))
+    Ok(bar_table(py, how.run(py, |run| filtration.persistence0(run))?))
 }
 
 #[pyfunction]
@@ -156,14 +160,75 @@ pub fn check_flag_complex(
     how.run(py, |run| filtration.check_flag_complex(max_dimension, run))
 }
 
+/// The highest dimension, the highest level and the field.
+type Wanted = (usize, Option<f64>, u32);
+/// For each dimension its bars, features, noise and latest birth; then `max_value` and the doubts.
+type DiagramFields<'py> = (Vec<(Table<'py, f64>, Table<'py, f64>, f64, f64)>, f64, Vec<String>);
+
+fn to_persistence((max_dimension, max_value, field): Wanted) -> Persistence {
+    Persistence::up_to(max_dimension).max_value(max_value).coefficients(field)
+}
+
+fn bar_table(py: Python<'_>, bars: Vec<Bar>) -> Table<'_, f64> {
+    matrix(bars.into_flattened(), 2).into_pyarray(py)
+}
+
+fn to_bars(table: &Matrix) -> Vec<Bar> {
+    table.as_array().outer_iter().map(|bar| [bar[0], bar[1]]).collect()
+}
+
+fn diagram_fields(py: Python<'_>, diagram: Diagram) -> DiagramFields<'_> {
+    let fields = |one: Dimension| {
+        (bar_table(py, one.bars), bar_table(py, one.features), one.noise, one.max_birth)
+    };
+    (diagram.dimensions.into_iter().map(fields).collect(), diagram.max_value, diagram.doubts)
+}
+
 #[pyfunction]
-pub fn level_within(
-    py: Python,
+pub fn check_persistence(wanted: Wanted) -> PyResult<f64> {
+    Ok(to_persistence(wanted).check()?)
+}
+
+#[pyfunction]
+pub fn graph_persistence<'py>(
+    py: Python<'py>,
     graph: Graph,
-    max_dimension: usize,
-    most: usize,
+    wanted: Wanted,
     how: How,
-) -> PyResult<f64> {
+) -> PyResult<DiagramFields<'py>> {
     let filtration = graph.filtration()?;
-    how.run(py, |run| filtration.level_within(max_dimension, most, run))
+    Ok(diagram_fields(py, how.run(py, |run| filtration.persistence(to_persistence(wanted), run))?))
+}
+
+/// With the given bars from dimension 1 up, or else those of the flag complex.
+#[pyfunction]
+pub fn model_persistence<'py>(
+    py: Python<'py>,
+    model: &Model,
+    holes: Option<Vec<Matrix>>,
+    wanted: Wanted,
+    how: How,
+) -> PyResult<DiagramFields<'py>> {
+    let (holes, wanted) =
+        (holes.map(|holes| holes.iter().map(to_bars).collect()), to_persistence(wanted));
+    let diagram = how.run(py, |run| match holes {
+        Some(holes) => model.model().diagram_with(holes, wanted.check()?, run),
+        None => model.model().persistence(wanted, run),
+    })?;
+    Ok(diagram_fields(py, diagram))
+}
+
+#[pyfunction]
+pub fn loops<'py>(
+    py: Python<'py>,
+    model: &Model,
+    graph: Option<Graph>,
+    bars: Matrix,
+    wanted: Wanted,
+    how: How,
+) -> PyResult<Vec<Table<'py, f64>>> {
+    let (graph, bars) = (graph.map(|graph| graph.filtration()).transpose()?, to_bars(&bars));
+    let loops =
+        how.run(py, |run| model.model().loops_in(graph, &bars, to_persistence(wanted), run))?;
+    Ok(loops.into_iter().map(|one| one.into_pyarray(py)).collect())
 }

@@ -25,6 +25,24 @@ pub enum Merge {
     Persistence(f64),
 }
 
+/// The clusters of a model's pieces.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Clustering {
+    /// The cluster of each piece, numbered from the oldest; -1 if it is born after `max_birth`.
+    pub of_piece: Vec<i64>,
+    /// Where the count was left open and is a close call, the other count.
+    pub rival_count: Option<usize>,
+}
+
+impl Clustering {
+    /// The cluster of each of these cells, which are from [`Model::labels`] or [`Model::predict`].
+    /// It is -1 for a number that is no piece.
+    pub fn of_cells(&self, cells: &[i64]) -> Vec<i64> {
+        let cluster = |cell: i64| self.of_piece.get(usize::try_from(cell).ok()?).copied();
+        cells.iter().map(|&cell| cluster(cell).unwrap_or(-1)).collect()
+    }
+}
+
 impl Model {
     /// The cluster of each fitted point, numbered from the oldest; -1 where the point was
     /// trimmed or its piece is born after `max_birth`.
@@ -48,6 +66,20 @@ impl Model {
         max_birth: f64,
         run: &Run,
     ) -> Result<Vec<i64>> {
+        Ok(self.clustering(min_size, merge, max_birth, run)?.of_cells(self.labels()))
+    }
+
+    /// [`Model::clusters_of_at_least`] for the pieces, and so for any point.
+    ///
+    /// # Errors
+    /// As [`Model::clusters_of_at_least`].
+    pub fn clustering(
+        &self,
+        min_size: usize,
+        merge: Merge,
+        max_birth: f64,
+        run: &Run,
+    ) -> Result<Clustering> {
         ensure!(
             !self.labels().is_empty(),
             "this model has no labels, as after a distributed fit, so it has no points to cluster"
@@ -66,14 +98,19 @@ impl Model {
         ensure!(min_size <= kept, "min_size must be at most {kept} (the points), got {min_size}");
 
         let edges = spanning_tree(&meetings, &born, run)?;
-        let joins = joins(self, &births, &sizes, &edges);
+        let joins = joins(self, &births, &sizes, &edges, run)?;
         let (large, small): (Vec<_>, Vec<_>) =
             joins.into_iter().partition(|join| join.size >= min_size);
+        let mut rival_count = None;
         let uncut = match merge {
-            Merge::Auto => Ranking::new(self, large, run)?.without_clear_cuts(),
+            Merge::Auto => {
+                let ranking = Ranking::new(large);
+                rival_count = ranking.rival().map(|cuts| cuts + 1);
+                ranking.without_clear_cuts()
+            }
             Merge::Into(count) => {
                 check_count("n_clusters", count, large.len() + 1, "the clusters of min_size")?;
-                Ranking::new(self, large, run)?.without_cuts(count - 1)
+                Ranking::new(large).without_cuts(count - 1)
             }
             Merge::Persistence(level) => {
                 large.into_iter().filter(|join| join.lifetime <= level).collect()
@@ -94,11 +131,10 @@ impl Model {
             }
             of_piece[born[vertex]] = of_piece[oldest];
         }
-        let of_point = |&label: &i64| usize::try_from(label).map_or(-1, |piece| of_piece[piece]);
-        Ok(self.labels().iter().map(of_point).collect())
+        Ok(Clustering { of_piece, rival_count })
     }
 
-    fn cell_sizes(&self, pieces: &[usize]) -> Vec<usize> {
+    pub(super) fn cell_sizes(&self, pieces: &[usize]) -> Vec<usize> {
         let mut sizes = vec![0; self.weights().len()];
         let cells = self.labels().iter().filter_map(|&label| usize::try_from(label).ok());
         cells.for_each(|piece| sizes[piece] += 1);

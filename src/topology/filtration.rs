@@ -1,8 +1,12 @@
 //! A filtered graph and its components.
 
+use super::spanning::Edge;
 use crate::base::error::{Result, ensure};
 use crate::base::run::Run;
 use crate::search::Edges;
+
+/// A birth and a death.
+pub type Bar = [f64; 2];
 
 /// What the values of a [`Filtration`] measure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -28,12 +32,6 @@ pub struct Filtration {
     pub edges: Edges,
     /// What the levels measure.
     pub scale: Scale,
-}
-
-/// The birth of a component, and the level at which it joins an older one.
-struct Death {
-    birth: f64,
-    level: f64,
 }
 
 /// Disjoint sets whose representative is their oldest vertex, the lower at equal births.
@@ -65,6 +63,21 @@ impl<'a> Components<'a> {
     }
 }
 
+/// Those of vertices with these births, which the ascending edges of a forest join.
+pub(super) fn component_bars(births: &[f64], forest: &[Edge]) -> Vec<Bar> {
+    let (mut components, mut deaths) = (Components::new(births), vec![f64::INFINITY; births.len()]);
+    for &Edge { level, pair } in forest {
+        deaths[components.join(pair).expect("a forest has no cycle")] = level;
+    }
+    let bars = births.iter().zip(deaths).map(|(&birth, death)| [birth, death]);
+    longest_first(bars.filter(|[birth, death]| birth < death).collect())
+}
+
+pub(super) fn longest_first(mut bars: Vec<Bar>) -> Vec<Bar> {
+    bars.sort_by(|a, b| (b[1] - b[0]).total_cmp(&(a[1] - a[0])).then(a[0].total_cmp(&b[0])));
+    bars
+}
+
 impl Filtration {
     /// One in which no vertex is ever removed.
     pub(crate) fn lasting(
@@ -81,29 +94,19 @@ impl Filtration {
     ///
     /// # Errors
     /// If the fields do not agree with each other, or the run is cancelled.
-    pub fn persistence0(&self, run: &Run) -> Result<Vec<[f64; 2]>> {
-        self.check()?;
-        let (deaths, survivors) = self.deaths(run)?;
-        let mut bars: Vec<[f64; 2]> =
-            survivors.into_iter().map(|vertex| [self.vertices[vertex], f64::INFINITY]).collect();
-        bars.extend(
-            deaths
-                .iter()
-                .filter(|death| death.level > death.birth)
-                .map(|death| [death.birth, death.level]),
-        );
-        bars.sort_by(|a, b| (b[1] - b[0]).total_cmp(&(a[1] - a[0])).then(a[0].total_cmp(&b[0])));
-        Ok(bars)
+    pub fn persistence0(&self, run: &Run) -> Result<Vec<Bar>> {
+        Ok(component_bars(&self.vertices, &self.spanning_forest(run)?))
     }
 
-    /// Every merge by the elder rule, and the oldest vertex of each component that is left.
-    fn deaths(&self, run: &Run) -> Result<(Vec<Death>, Vec<usize>)> {
+    /// The ascending edges that join two components.
+    pub(super) fn spanning_forest(&self, run: &Run) -> Result<Vec<Edge>> {
+        self.check()?;
         let Edges { pairs, values } = &self.edges;
         let by_level = |&a: &usize, &b: &usize| {
             values[a].total_cmp(&values[b]).then_with(|| pairs[a].cmp(&pairs[b]))
         };
         let mut components = Components::new(&self.vertices);
-        let mut deaths = Vec::new();
+        let mut forest = Vec::new();
         // Kruskal's algorithm in batches: most late edges are dropped without ever being sorted.
         let mut waiting: Vec<usize> = (0..pairs.len()).collect();
         let mut batch = (2 * self.vertices.len()).max(1024);
@@ -113,8 +116,8 @@ impl Filtration {
             waiting.select_nth_unstable_by(count - 1, by_level);
             waiting[..count].sort_unstable_by(by_level);
             for edge in waiting.drain(..count) {
-                if let Some(younger) = components.join(pairs[edge]) {
-                    deaths.push(Death { birth: self.vertices[younger], level: values[edge] });
+                if components.join(pairs[edge]).is_some() {
+                    forest.push(Edge { level: values[edge], pair: pairs[edge] });
                 }
             }
             waiting.retain(|&edge| {
@@ -122,12 +125,7 @@ impl Filtration {
             });
             batch *= 2;
         }
-        Ok((
-            deaths,
-            (0..self.vertices.len())
-                .filter(|&vertex| components.oldest(vertex) == vertex)
-                .collect(),
-        ))
+        Ok(forest)
     }
 
     /// The fields are public, so they are checked where they are used.

@@ -27,7 +27,7 @@ impl Filtration {
     /// not fit in memory, or the run is cancelled.
     pub fn simplices(&self, max_dimension: usize, run: &Run) -> Result<Vec<Simplices>> {
         self.check_flag_complex(max_dimension, run)?;
-        let cliques = Cliques::new(self, max_dimension, f64::INFINITY, run)?;
+        let cliques = Cliques::new(self, max_dimension, run)?;
         let parts = cliques.gather(|part: &mut Vec<Simplices>, simplex, value| {
             part.resize_with(max_dimension + 1, Simplices::default);
             part[simplex.len() - 1].vertices.extend(simplex.iter().map(|&vertex| vertex as usize));
@@ -44,7 +44,7 @@ impl Filtration {
 
     /// Refuses a complex that cannot fit, before any of it is stored.
     pub(crate) fn check_flag_complex(&self, max_dimension: usize, run: &Run) -> Result<()> {
-        let cliques = Cliques::new(self, max_dimension, f64::INFINITY, run)?;
+        let cliques = Cliques::new(self, max_dimension, run)?;
         // What a simplex costs in a list, and then in a simplex tree.
         let bytes = |count: f64| count * (8 * max_dimension + 88) as f64;
         if fits(bytes(cliques.upper_bound())) {
@@ -52,27 +52,6 @@ impl Filtration {
         }
         let count = cliques.count_while(|count| fits(bytes(count as f64)))?;
         check_fits(bytes(count as f64), "give a lower max_value or max_dimension")
-    }
-
-    /// The highest level at which the flag complex has at most `most` simplices: infinite if the
-    /// whole of it has, and else that of an edge, the first at least.
-    #[cfg(feature = "python")]
-    pub(crate) fn level_within(&self, max_dimension: usize, most: usize, run: &Run) -> Result<f64> {
-        let is_within = |level: f64| -> Result<bool> {
-            let cliques = Cliques::new(self, max_dimension, level, run)?;
-            Ok(cliques.count_while(|count| count <= most)? <= most)
-        };
-        if is_within(f64::INFINITY)? || self.edges.values.is_empty() {
-            return Ok(f64::INFINITY);
-        }
-        let mut levels = self.edges.values.clone();
-        levels.sort_unstable_by(f64::total_cmp);
-        let (mut within, mut beyond) = (0, levels.len());
-        while beyond - within > 1 {
-            let middle = within.midpoint(beyond);
-            if is_within(levels[middle])? { within = middle } else { beyond = middle }
-        }
-        Ok(levels[within])
     }
 }
 
@@ -95,16 +74,13 @@ struct Cliques<'a> {
 }
 
 impl<'a> Cliques<'a> {
-    /// Those of the edges up to `level`.
-    fn new(graph: &'a Filtration, max_dimension: usize, level: f64, run: &'a Run) -> Result<Self> {
+    fn new(graph: &'a Filtration, max_dimension: usize, run: &'a Run) -> Result<Self> {
         graph.check()?;
         let size = max_dimension.saturating_add(1);
         check_count("max_dimension + 1", size, MAX_SIMPLEX_DIMENSION + 1, "the limit")?;
         let mut lower = vec![Vec::<Link>::new(); graph.vertices.len()];
         for (&[a, b], &value) in graph.edges.pairs.iter().zip(&graph.edges.values) {
-            if value <= level {
-                lower[a.max(b)].push((a.min(b) as u32, value));
-            }
+            lower[a.max(b)].push((a.min(b) as u32, value));
         }
         lower.iter_mut().for_each(|links| links.sort_unstable_by_key(|link| link.0));
         Ok(Self { births: &graph.vertices, lower, max_dimension, run })

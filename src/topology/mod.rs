@@ -1,8 +1,12 @@
 //! From functions to topology: when pieces meet, and which belong together.
 
 mod clusters;
+mod diagram;
+mod features;
 mod filtration;
 mod flag;
+mod homology;
+mod joins;
 mod landmarks;
 mod meeting;
 mod of_pieces;
@@ -11,8 +15,9 @@ mod ranking;
 mod spanning;
 mod sparse;
 
-pub use clusters::Merge;
-pub use filtration::{Filtration, Scale};
+pub use clusters::{Clustering, Merge};
+pub use diagram::{Diagram, Dimension, Persistence};
+pub use filtration::{Bar, Filtration, Scale};
 pub use flag::Simplices;
 pub use landmarks::{Landmarks, landmarks};
 pub use of_pieces::{Growth, dtm_filtration};

@@ -41,8 +41,11 @@ impl Model {
         let edges = edges_within(&means, reach, level, run)?;
         lock(&failure).take().map_or(Ok(()), Err)?;
         let births = born.iter().map(|&piece| meetings.birth(piece)).collect();
-        let scale = if self.kind() == Kind::Balls { Scale::Radius } else { Scale::Power };
-        Ok(Filtration::lasting(births, born, edges, scale))
+        Ok(Filtration::lasting(births, born, edges, self.scale()))
+    }
+
+    pub(super) fn scale(&self) -> Scale {
+        if self.kind() == Kind::Balls { Scale::Radius } else { Scale::Power }
     }
 }
 

@@ -1,104 +1,120 @@
 //! How clearly two components stand apart where they join.
 //!
 //! A lifetime is in the coordinates' unit, so by lifetime a stray bit of a sparse cluster outranks
-//! a whole dense one, and it rests on a single piece. The *prominence* of a component has neither
-//! fault. It is the log of the factor by which its pieces have grown, averaged over its points,
-//! times the fourth root of the number of neighbourhoods that those points fill.
+//! a whole dense one, and it rests on a single piece. A *dip* has neither fault. It is the log of
+//! the factor by which the density has fallen from a component's points to the join: the growth of
+//! its pieces beyond what any piece needs to touch the next, to the power of the dimension. Its
+//! *prominence* is that times the fourth root of the number of neighbourhoods that its points fill.
 
-use super::filtration::Components;
+use super::joins::{Side, sides_of};
 use super::spanning::Edge;
+use crate::base::algebra::quantile;
+use crate::base::error::Result;
+use crate::base::run::Run;
 use crate::fit::{Kind, Model};
+use crate::search::knn;
+
+/// So few pieces tell nothing of the sampling: any gap between them may be real.
+const FEW_PIECES: usize = 24;
 
 /// What an edge of the spanning tree does to the two components that it joins.
+#[derive(Clone, Copy)]
 pub(super) struct Join {
     pub edge: Edge,
     /// How long the younger has lived.
     pub lifetime: f64,
     /// The lower of their prominences.
     pub prominence: f64,
-    /// The lower of their logs of growth.
-    pub growth: f64,
+    /// The lower of their dips.
+    pub dip: f64,
     /// The points in the smaller.
     pub size: usize,
     /// Whether those are fewer than a neighbourhood.
     pub is_scrap: bool,
 }
 
-#[derive(Clone, Copy)]
-struct Component {
-    size: usize,
-    /// The sum, over its points, of the height at which their piece was born.
-    heights: f64,
-}
-
 /// The join of each of the ascending `edges`, whose vertices have these births and points.
-pub(super) fn joins(model: &Model, births: &[f64], sizes: &[usize], edges: &[Edge]) -> Vec<Join> {
-    let log_scale = LogScale::new(model, edges);
+pub(super) fn joins(
+    model: &Model,
+    births: &[f64],
+    sizes: &[usize],
+    edges: &[Edge],
+    run: &Run,
+) -> Result<Vec<Join>> {
+    let vertex = |((&birth, &size), height)| Side { size, height, birth };
+    let vertices = births.iter().zip(sizes).zip(heights(model, births, edges)).map(vertex);
+    let (sides, _) = sides_of(vertices.collect(), edges);
+    let growths =
+        |(edge, sides): (&Edge, &[Side; 2])| sides.map(|side| growth(model, side, edge.level));
+    let growths: Vec<[f64; 2]> = edges.iter().zip(&sides).map(growths).collect();
+    let usual = if births.len() > FEW_PIECES {
+        quantile(growths.iter().map(|&[a, b]| a.min(b)), 0.5)
+    } else {
+        0.0
+    };
+
+    let dimension = intrinsic_dimension(model, run)?;
     let neighborhood = match model.sizes() {
         Some(sizes) => sizes.q as f64,
         None => model.labels().len() as f64 / model.weights().len() as f64,
     };
-    let grown = |Component { size, heights }, level| match size {
-        0 => 0.0,
-        _ => log_scale.since(heights / size as f64, level),
-    };
-    let weight = |component: Component| (component.size as f64 / neighborhood).powf(0.25);
-
-    let mut components = Components::new(births);
-    let alone =
-        |(&birth, &size)| Component { size, heights: size as f64 * log_scale.height(birth) };
-    let mut of_oldest: Vec<Component> = births.iter().zip(sizes).map(alone).collect();
-    let join = |&edge: &Edge| {
-        let Edge { level, pair } = edge;
-        let [a, b] = pair.map(|vertex| of_oldest[components.oldest(vertex)]);
-        let younger = components.join(pair).expect("a tree has no cycle");
-        of_oldest[components.oldest(younger)] =
-            Component { size: a.size + b.size, heights: a.heights + b.heights };
-        let (growth_a, growth_b, size) = (grown(a, level), grown(b, level), a.size.min(b.size));
+    let weight = |side: Side| (side.size as f64 / neighborhood).powf(0.25);
+    let join = |((&edge, [a, b]), growths): ((&Edge, [Side; 2]), [f64; 2])| {
+        let [dip_a, dip_b] = growths.map(|growth| dimension * (growth - usual).max(0.0));
+        let size = a.size.min(b.size);
         Join {
             edge,
-            lifetime: level - births[younger],
-            prominence: (growth_a * weight(a)).min(growth_b * weight(b)),
-            growth: growth_a.min(growth_b),
+            lifetime: edge.level - a.birth.max(b.birth),
+            prominence: (dip_a * weight(a)).min(dip_b * weight(b)),
+            dip: dip_a.min(dip_b),
             size,
             is_scrap: (size as f64) < neighborhood,
         }
     };
-    edges.iter().map(join).collect()
+    Ok(edges.iter().zip(sides).zip(growths).map(join).collect())
 }
 
-/// Turns levels into the log of a factor of growth.
-enum LogScale {
-    /// A level is a length. A ball on copies of one point has none, and counts as born at half the
-    /// level of the first meeting.
-    Balls { first_meeting: f64 },
-    /// A level is a square in the ellipsoid's own metric, in which its points lie at about `dim`.
-    Ellipsoids { dim: f64 },
+/// The births, on the scale on which they are averaged: for balls their logs.
+///
+/// A ball on copies of one point has no size, and any gap would be infinitely many times that. So no
+/// ball counts as born before half the level of its first meeting, or of the usual first meeting.
+fn heights(model: &Model, births: &[f64], edges: &[Edge]) -> Vec<f64> {
+    if model.kind() == Kind::Ellipsoids {
+        return births.to_vec();
+    }
+    let mut firsts = vec![0.0; births.len()];
+    for edge in edges.iter().rev().filter(|edge| edge.level > 0.0) {
+        edge.pair.iter().for_each(|&vertex| firsts[vertex] = edge.level);
+    }
+    let usual = quantile(firsts.iter().copied(), 0.5);
+    let height = |(&birth, first): (&f64, f64)| {
+        birth.max(first.min(usual) / 2.0).max(f64::MIN_POSITIVE).ln()
+    };
+    births.iter().zip(firsts).map(height).collect()
 }
 
-impl LogScale {
-    fn new(model: &Model, edges: &[Edge]) -> Self {
-        let first_meeting = edges.iter().map(|edge| edge.level).find(|&level| level > 0.0);
-        match model.kind() {
-            Kind::Balls => Self::Balls { first_meeting: first_meeting.unwrap_or(1.0) },
-            Kind::Ellipsoids => Self::Ellipsoids { dim: model.means().ncols() as f64 },
+/// The log of the factor by which a component's pieces have grown at this level.
+fn growth(model: &Model, side: Side, level: f64) -> f64 {
+    match model.kind() {
+        _ if side.size == 0 => 0.0,
+        Kind::Balls => (level.ln() - side.height).max(0.0),
+        // A level is a square in the ellipsoid's own metric, in which its points lie at about `dim`.
+        Kind::Ellipsoids => {
+            ((level - side.height).max(0.0) / model.means().ncols() as f64).ln_1p() / 2.0
         }
     }
+}
 
-    /// A level on the scale on which levels are averaged.
-    fn height(&self, level: f64) -> f64 {
-        match *self {
-            Self::Balls { first_meeting } if level < 1e-6 * first_meeting => 0.5f64.ln(),
-            Self::Balls { first_meeting } => (level / first_meeting).ln(),
-            Self::Ellipsoids { .. } => level,
-        }
+/// That of the shape, from how much farther away a centre's 24th neighbour typically is than its 6th.
+pub(super) fn intrinsic_dimension(model: &Model, run: &Run) -> Result<f64> {
+    const NEAR: usize = FEW_PIECES / 4;
+    let (centers, ambient) = (model.arrays().centers.view(), model.means().ncols() as f64);
+    if centers.nrows() <= FEW_PIECES {
+        return Ok(ambient.min(2.0));
     }
-
-    fn since(&self, birth_height: f64, level: f64) -> f64 {
-        let rise = (self.height(level) - birth_height).max(0.0);
-        match *self {
-            Self::Balls { .. } => rise,
-            Self::Ellipsoids { dim } => (rise / dim).ln_1p() / 2.0,
-        }
-    }
+    let distances = knn(centers, FEW_PIECES, None, run)?.distances;
+    let ratios = distances
+        .outer_iter()
+        .map(|row| row[NEAR - 1] / row[FEW_PIECES - 1].max(f64::MIN_POSITIVE));
+    Ok((0.25f64.ln() / quantile(ratios, 0.5).ln()).abs().clamp(1.0, ambient))
 }

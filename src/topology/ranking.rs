@@ -5,64 +5,78 @@
 //! dip in density that chance does not make.
 
 use super::prominence::Join;
-use crate::base::error::Result;
-use crate::base::run::Run;
-use crate::fit::Model;
-use crate::search::knn;
 
 /// Prominences below this are all alike: any sample has them.
-const COMMON: f64 = 0.4;
+const COMMON: f64 = 0.75;
 /// Factors between one prominence and the next: one that chance often gives, and one that it
 /// seldom does.
 const FAINT_STEP: f64 = 1.15;
 const CLEAR_STEP: f64 = 1.6;
 /// The log of a fall in density, sixfold, that is deeper than the gaps in an even sample.
 const DEEP_DIP: f64 = 1.8;
+/// A count is a close call if another would win with this much more or less evidence.
+const CLOSE: f64 = 1.2;
 
 /// Joins by descending prominence.
-pub(super) struct Ranking {
-    joins: Vec<Join>,
-    /// That of the shape: a length that grows by a factor thins the density by this power of it.
-    dimension: f64,
-}
+pub(super) struct Ranking(Vec<Join>);
 
 impl Ranking {
-    pub fn new(model: &Model, mut joins: Vec<Join>, run: &Run) -> Result<Self> {
+    pub fn new(mut joins: Vec<Join>) -> Self {
         joins.sort_by(|a, b| b.prominence.total_cmp(&a.prominence));
-        Ok(Self { joins, dimension: intrinsic_dimension(model, run)? })
+        Self(joins)
     }
 
     /// The joins that are left when those that stand out are cut.
     pub fn without_clear_cuts(mut self) -> Vec<Join> {
-        self.joins.split_off(self.standing_out(&self.joins))
+        self.0.split_off(standing_out(&self.0, 1.0))
+    }
+
+    /// Another number of cuts that is nearly as good as those that stand out.
+    pub fn rival(&self) -> Option<usize> {
+        let (joins, cuts) = (&self.0[..], standing_out(&self.0, 1.0));
+        let is_close = |&other: &usize| CLOSE * merit(joins, other) > merit(joins, cuts);
+        let runner_up = best_step(joins, |other| cuts > 0 && other != cuts).filter(is_close);
+        let others = [CLOSE, CLOSE.recip()].map(|demand| standing_out(joins, demand));
+        others.into_iter().find(|&other| other != cuts).or(runner_up)
     }
 
     /// The joins that are left after this many cuts.
-    pub fn without_cuts(mut self, cuts: usize) -> Vec<Join> {
-        let real = self.standing_out(&self.joins);
+    pub fn without_cuts(self, cuts: usize) -> Vec<Join> {
+        let Self(mut joins) = self;
+        let real = standing_out(&joins, 1.0);
         let are_plainly_fewer = (1..cuts).contains(&real)
-            && step(&self.joins, real) > CLEAR_STEP
-            && step(&self.joins, cuts) < FAINT_STEP
-            && self.standing_out(&self.joins[real..]) == 0;
+            && step(&joins, real) > CLEAR_STEP
+            && step(&joins, cuts) < FAINT_STEP
+            && standing_out(&joins[real..], 1.0) == 0;
         if are_plainly_fewer {
             // The missing clusters are tiny or trimmed: a cut through a large one would be chance.
-            self.joins[real..].sort_by(|a, b| {
+            joins[real..].sort_by(|a, b| {
                 b.is_scrap.cmp(&a.is_scrap).then(b.edge.level.total_cmp(&a.edge.level))
             });
         }
-        self.joins.split_off(cuts)
+        joins.split_off(cuts)
     }
+}
 
-    /// How many of the ranked joins lie above the best step, if that shows clusters.
-    fn standing_out(&self, joins: &[Join]) -> usize {
-        // Chance makes smaller steps further down the ranking.
-        let merit = |count: usize| step(joins, count).ln() * (count as f64).powf(0.25);
-        let better = |a, b| if merit(b) > merit(a) { b } else { a };
-        let is_deep = |join: &Join| join.growth * self.dimension > DEEP_DIP;
-        let shows_clusters =
-            |&count: &usize| step(joins, count) > CLEAR_STEP || joins[..count].iter().any(is_deep);
-        (1..=joins.len()).reduce(better).filter(shows_clusters).unwrap_or(0)
-    }
+/// How many of the ranked joins lie above the best step, if that shows clusters with this many
+/// times the usual evidence.
+fn standing_out(joins: &[Join], demand: f64) -> usize {
+    let shows_clusters = |&count: &usize| {
+        step(joins, count) > CLEAR_STEP.powf(demand)
+            || joins[..count].iter().any(|join| join.dip > demand * DEEP_DIP)
+    };
+    best_step(joins, |_| true).filter(shows_clusters).unwrap_or(0)
+}
+
+/// The count of the greatest merit, of those that are allowed.
+fn best_step(joins: &[Join], is_allowed: impl Fn(usize) -> bool) -> Option<usize> {
+    let better = |a, b| if merit(joins, b) > merit(joins, a) { b } else { a };
+    (1..=joins.len()).filter(|&count| is_allowed(count)).reduce(better)
+}
+
+/// Chance makes smaller steps further down the ranking.
+fn merit(joins: &[Join], count: usize) -> f64 {
+    step(joins, count).ln() * (count as f64).cbrt()
 }
 
 /// The factor between the last of the first `count` prominences and the next.
@@ -70,22 +84,4 @@ fn step(joins: &[Join], count: usize) -> f64 {
     let prominence =
         |rank| joins.get(rank).map_or(COMMON, |join: &Join| join.prominence.max(COMMON));
     prominence(count - 1) / prominence(count)
-}
-
-/// From how much farther away a piece's 24th neighbour typically is than its 6th.
-fn intrinsic_dimension(model: &Model, run: &Run) -> Result<f64> {
-    const NEAR: usize = 6;
-    const FAR: usize = 24;
-    let ambient = model.means().ncols() as f64;
-    if model.means().nrows() <= FAR {
-        return Ok(ambient.min(2.0));
-    }
-    let distances = knn(model.means(), FAR, None, run)?.distances;
-    let mut ratios: Vec<f64> = distances
-        .outer_iter()
-        .map(|row| row[NEAR - 1] / row[FAR - 1].max(f64::MIN_POSITIVE))
-        .collect();
-    ratios.sort_unstable_by(f64::total_cmp);
-    let median = ratios[ratios.len() / 2];
-    Ok(((NEAR as f64 / FAR as f64).ln() / median.ln()).abs().clamp(1.0, ambient))
 }

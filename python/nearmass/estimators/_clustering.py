@@ -2,10 +2,11 @@
 
 from typing import Any, Literal, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import ClusterMixin
 
-from .._convert import Keep, as_count
+from .._convert import Ints, Keep, as_count
 from ..shape._fit import kpdtm
 from ._base import Estimator, as_seed
 
@@ -77,6 +78,25 @@ class DTMClustering(ClusterMixin, Estimator):  # type: ignore[misc]
         )
         self.n_clusters_ = int(self.labels_.max()) + 1
         return self
+
+    def predict(self, X: ArrayLike) -> Ints:
+        """The cluster of each new point: that of its piece.
+
+        Parameters
+        ----------
+        X : (m, d) array
+            The points.
+
+        Returns
+        -------
+        (m,) int64 array
+            It is -1 for noise: a point that is farther from the pieces than any kept one.
+        """
+        points = self._points(X, reset=False)
+        # Each piece has a point, and all points of a piece have one cluster.
+        of_cell = np.full(len(self.model_.means) + 1, -1)
+        of_cell[self.model_.labels] = self.labels_
+        return of_cell[self.model_.predict(points, n_jobs=self._threads())]
 
 
 def _capped(name: str, size: int | Literal["auto"], most: int) -> int | Literal["auto"]:

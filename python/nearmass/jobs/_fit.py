@@ -61,7 +61,7 @@ def fit(
     ellipsoids : bool
         Fit `nearmass.kplm` instead.
     topology : bool
-        Add `betti_numbers` to the summary.
+        Add `betti_numbers` to the summary, and `unsure_because` if they are in doubt.
     mesh : path, optional
         A PLY file of the pieces as surfaces.
     plot : path, optional
@@ -122,7 +122,8 @@ def fit(
         }
         if topology:
             diagram = model.persistence(n_jobs=n_jobs, progress=progress)
-            summary["betti_numbers"] = list(diagram.betti_numbers())
+            summary["betti_numbers"] = [len(bars) for bars in diagram.features]
+            summary |= {} if diagram.is_clear else {"unsure_because": "; ".join(diagram.doubts)}
     return summary | {"output": os.fspath(output)}
 
 

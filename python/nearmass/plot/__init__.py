@@ -9,6 +9,7 @@ from .._extras import needs
 with needs("plot"):
     from ._charts import cost_curve, persistence
     from ._fields import field, values
+    from ._loops import loops
     from ._pieces import sublevel
 
-__all__ = ["cost_curve", "field", "persistence", "sublevel", "values"]
+__all__ = ["cost_curve", "field", "loops", "persistence", "sublevel", "values"]

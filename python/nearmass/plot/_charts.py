@@ -1,5 +1,6 @@
 """The cost curve and the persistence diagram."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -45,9 +46,9 @@ def persistence(diagram: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     diagram : Diagram, Filtration, gudhi.SimplexTree, list or (b, 2) array
-        A `Diagram` also shows its noise as a band. A `Filtration` shows its components. A simplex
-        tree shows the persistence that was computed on it, or else that of a copy. A list is
-        GUDHI's, or has an array for each dimension.
+        A `Diagram` also shows each dimension's band, a ring round each feature, and its doubts.
+        A `Filtration` shows its components. A simplex tree shows the persistence that was computed
+        on it, or else that of a copy. A list is GUDHI's, or has an array for each dimension.
     ax : matplotlib Axes, optional
         Where to draw; by default on a new figure.
 
@@ -59,7 +60,7 @@ def persistence(diagram: Any, *, ax: Axes | None = None) -> Axes:
     levels = np.concatenate([bars[np.isfinite(bars)] for bars in diagrams] or [np.empty(0)])
     low, high = (levels.min(), levels.max()) if len(levels) else (0.0, 1.0)
     if isinstance(diagram, Diagram):
-        high = max(high, low + 2 * diagram.noise)
+        high = max(high, low + 2 * max(diagram.bands, default=0))
     span = (high - low) or 1.0
     low, never, high = low - 0.05 * span, high + 0.1 * span, high + 0.17 * span
     axes.fill([low, high, high], [low, low, high], color="0.93", zorder=0)
@@ -74,6 +75,7 @@ def persistence(diagram: Any, *, ax: Axes | None = None) -> Axes:
                 bars[:, 0],
                 deaths,
                 s=22,
+                color=f"C{dimension}",
                 marker=marker,
                 alpha=0.75,
                 linewidths=0,
@@ -81,15 +83,25 @@ def persistence(diagram: Any, *, ax: Axes | None = None) -> Axes:
                 zorder=3,
             )
     if isinstance(diagram, Diagram):
-        ends = np.array([low, high])
-        band = {"color": "tab:gray", "alpha": 0.25, "linewidth": 0, "label": "noise"}
-        axes.fill_between(ends, ends, ends + diagram.noise, **band)
+        _draw_verdict(axes, diagram, np.array([low, high]), never)
     axes.set(xlim=(low, high), ylim=(low, high), xlabel="birth", ylabel="death", aspect="equal")
     axes.set_yticks([tick for tick in axes.get_yticks() if low <= tick < never - 0.05 * span])
     if len(levels):
         axes.legend(loc="lower right")
     drawn: Axes = axes
     return drawn
+
+
+def _draw_verdict(axes: Axes, diagram: Diagram, ends: Floats, never: float) -> None:
+    for dimension, (band, features) in enumerate(zip(diagram.bands, diagram.features, strict=True)):
+        color = f"C{dimension}"
+        axes.fill_between(ends, ends, ends + band, color=color, alpha=0.13, linewidth=0)
+        births, deaths = np.minimum(features, never).T
+        axes.plot(births, deaths, "o", color=color, fillstyle="none", markersize=11)
+    if diagram.doubts:
+        text = textwrap.fill(f"Unsure: {'; '.join(diagram.doubts)}", 52)
+        place = {"xy": (0.5, 0), "xycoords": axes.xaxis.label, "ha": "center", "va": "top"}
+        axes.annotate(text, color="tab:red", fontsize="small", **place)
 
 
 def _by_dimension(diagram: Any) -> list[Floats]:

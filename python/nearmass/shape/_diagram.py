@@ -1,34 +1,43 @@
 """Persistence diagrams, and which of their bars are features of the shape."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, overload
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._convert import Floats, as_real, read_only
+from .. import _core
+from .._convert import Floats, as_count, as_real, how, read_only, warn
+
+if TYPE_CHECKING:
+    from ._models import Model
 
 __all__ = ["Diagram"]
 
-# The sampling's bars have every length up to their longest. A feature is this much longer.
-_CLEAR_STEP = 1.5
-# In units of the resolution: the noise is never taken to be lower, or higher.
-_LEAST_NOISE, _MOST_NOISE = 1.3, 6.0
+# The highest dimension, the highest level and the field.
+type Wanted = tuple[int, float | None, int]
+# For each dimension its bars, features, noise and latest birth; then `max_value` and the doubts.
+type Fields = tuple[list[tuple[Floats, Floats, float, float]], float, list[str]]
 
 
 class Diagram(Sequence[Floats]):
     """The births and deaths of components (`diagram[0]`), loops (`[1]`) and voids (`[2]`).
 
-    Each is a read-only (b, 2) array with the longest bar first. `Model.persistence` and
-    `Filtration.persistence` make diagrams.
+    Each is a read-only (b, 2) array with the longest bar first. `persistence`,
+    `Model.persistence` and `Filtration.persistence` make diagrams, and find their features.
+    Make one yourself to count by limits of your own, as in `Diagram(diagram, noise=0.2)`.
 
     Parameters
     ----------
     bars : list of (b, 2) arrays
         The births and deaths in each dimension.
-    noise, max_birth, max_value, max_component_birth : float
-        The attributes of these names.
+    noise : float
+        A bar must be seen to live longer than this to count. The oldest component always counts.
+    max_birth, max_component_birth : float
+        A hole, and a component, must be born by these levels to count.
+    max_value : float
+        The level up to which bars were followed.
     """
 
     def __init__(
@@ -40,34 +49,87 @@ class Diagram(Sequence[Floats]):
         max_component_birth: float = math.inf,
     ) -> None:
         self._bars = [_longest_first(some) for some in bars]
-        self.noise = as_real("noise", noise)
-        """A lifetime up to this cannot be told from the sampling."""
+        self.bands = (as_real("noise", noise),) * len(self._bars)
+        """For each dimension, a lifetime up to which bars cannot be told from the sampling."""
         self.max_birth = as_real("max_birth", max_birth)
-        """A loop or void that is born later belongs to the space around the shape."""
+        """A loop that is born later belongs to the space around the shape."""
         self.max_component_birth = as_real("max_component_birth", max_component_birth)
-        """A component that is born later is a patch of clutter."""
+        """A component that is born later does not count."""
         self.max_value = as_real("max_value", max_value)
         """The level up to which bars were followed. Those alive there have an infinite death."""
+        self.features = tuple(map(self._within_limits, range(len(self._bars))))
+        """For each dimension, the bars that count: a (b, 2) array with the longest first."""
+        self.doubts: tuple[str, ...] = ()
+        """Why the counts may be wrong."""
+        self._model: Model | None = None
+        self._field = 2
+
+    @classmethod
+    def _of(cls, fields: Fields, model: Model | None = None, field: int = 2) -> Self:
+        dimensions, max_value, doubts = fields
+        bars, features, bands, max_births = zip(*dimensions, strict=True)
+        diagram = cls(bars, 0.0, max_births[:2][-1], max_value)
+        diagram.features, diagram.bands = tuple(map(read_only, features)), bands
+        diagram.doubts, diagram._model, diagram._field = tuple(doubts), model, field
+        return diagram
+
+    @property
+    def noise(self) -> float:
+        """The band of the loops, or of the components if there is no other."""
+        return self.bands[:2][-1] if self.bands else 0.0
+
+    @property
+    def is_clear(self) -> bool:
+        """Whether there are no `doubts` about the counts."""
+        return not self.doubts
 
     def betti_numbers(self) -> tuple[int, ...]:
-        """The numbers of components, loops and voids of the shape.
+        """The numbers of components, loops and voids of the shape. Warns unless `is_clear`.
 
         Returns
         -------
         tuple of int
-            From dimension 0, the bars that are born early, and seen to live longer than
-            `noise`. The oldest component always counts.
+            From dimension 0, how many `features` there are.
         """
-        counts = [int((lifetimes > self.noise).sum()) for lifetimes in self._early_lifetimes()]
-        if counts and np.isinf(self._bars[0]).any():
-            counts[0] = max(counts[0], 1)
-        return tuple(counts)
+        if self.doubts:
+            warn(f"the Betti numbers {self._counts()} are unsure: {'; '.join(self.doubts)}")
+        return self._counts()
 
-    def _early_lifetimes(self) -> Iterator[Floats]:
-        for dimension, bars in enumerate(self._bars):
-            latest = self.max_birth if dimension else self.max_component_birth
-            births, deaths = bars[bars[:, 0] <= latest].T
-            yield np.where(deaths < math.inf, deaths, self.max_value) - births
+    def loops(self, *, n_jobs: int | None = None, progress: bool = False) -> list[Floats]:
+        """Where the loops lie. Only the diagram of a model knows that.
+
+        Parameters
+        ----------
+        n_jobs, progress
+            The cap on threads, and whether to draw a bar.
+
+        Returns
+        -------
+        list of (m, d) arrays
+            For each of `features[1]`, the means of the pieces along it, in order. The last is
+            followed by the first.
+        """
+        if self._model is None:
+            raise ValueError(
+                "this diagram has no coordinates: take that of nearmass.persistence or of a model"
+            )
+        if len(self) < 2 or len(self.features[1]) == 0:
+            return []
+        wanted = 1, self.max_value, self._field
+        return self._model._loops(self.features[1], wanted, how(n_jobs, progress))
+
+    def _counts(self) -> tuple[int, ...]:
+        return tuple(map(len, self.features))
+
+    def _within_limits(self, dimension: int) -> Floats:
+        bars = self._bars[dimension]
+        births, deaths = bars.T
+        lifetimes = np.where(deaths < math.inf, deaths, self.max_value) - births
+        latest = self.max_birth if dimension else self.max_component_birth
+        counts = (lifetimes > self.bands[dimension]) & (births <= latest)
+        if dimension == 0:
+            counts[:1] |= np.isinf(deaths[:1])
+        return read_only(bars[counts])
 
     @overload
     def __getitem__(self, dimension: int) -> Floats: ...
@@ -84,32 +146,26 @@ class Diagram(Sequence[Floats]):
     def __len__(self) -> int:
         return len(self._bars)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        levels = (self.noise, self.max_birth, self.max_value, self.max_component_birth)
-        return Diagram, (self._bars, *levels)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        for bars in (*self._bars, *self.features):
+            read_only(bars)
 
     def __repr__(self) -> str:
         end = f", max_value={self.max_value:.3g}" if self.max_value < math.inf else ""
+        end += f", unsure: {'; '.join(self.doubts)}" if self.doubts else ""
         return (
-            f"Diagram(betti_numbers={self.betti_numbers()}, bars={tuple(map(len, self))}, "
+            f"Diagram(betti_numbers={self._counts()}, bars={tuple(map(len, self))}, "
             f"noise={self.noise:.3g}{end})"
         )
 
 
-def judged(bars: list[Floats], resolution: float, born: float, max_value: float) -> Diagram:
-    """The diagram with its noise, for pieces of size `resolution` that exist by the level `born`.
-
-    The noise rises through the short bars until the next is clearly longer. All the sampling's
-    gaps close within about that much of `born`, so the shape's own holes are born by then.
-    """
-    diagram = Diagram(bars, 0.0, born, max_value, max_component_birth=born)
-    noise = _LEAST_NOISE * resolution
-    while noise > diagram.noise:
-        diagram.noise, diagram.max_birth = noise, born + 1.5 * noise
-        lifetimes = np.concatenate(list(diagram._early_lifetimes()))
-        longest = float(lifetimes[lifetimes <= noise].max(initial=0))
-        noise = min(_CLEAR_STEP * longest, _MOST_NOISE * resolution)
-    return diagram
+def as_wanted(max_dimension: object, max_value: object, coefficients: object) -> Wanted:
+    level = None if max_value is None else as_real("max_value", max_value)
+    field = as_count("coefficients", coefficients, least=2)
+    wanted = as_count("max_dimension", max_dimension, least=0), level, field
+    _core.check_persistence(wanted)
+    return wanted
 
 
 def _longest_first(some: ArrayLike) -> Floats:

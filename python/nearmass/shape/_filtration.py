@@ -1,4 +1,4 @@
-"""Filtered graphs, and their way into GUDHI."""
+"""Filtered graphs, and their persistence."""
 
 import math
 from typing import TYPE_CHECKING, Any
@@ -7,17 +7,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._convert import Floats, How, Ints, as_count, as_points, as_real, as_vector, how
+from .._convert import Floats, Ints, as_coordinates, as_count, as_real, as_vector, how
 from . import _gudhi
-from ._diagram import Diagram, judged
+from ._diagram import Diagram, as_wanted
 
 if TYPE_CHECKING:
     from gudhi import SimplexTree
-
-# What `affordable_bars` spends: each takes GUDHI about a second.
-_MOST_EDGES, _MOST_SIMPLICES = 100_000, 1_000_000
-POWER_RESOLUTION = 10.0
-"""The size of an ellipsoid in its own metric: the rise in power by which it holds its cell."""
 
 
 class Filtration:
@@ -58,7 +53,7 @@ class Filtration:
         n_jobs: int | None = None,
         progress: bool = False,
     ) -> Diagram:
-        """The persistence of the flag complex, computed by GUDHI on the collapsed edges.
+        """The persistence of the flag complex.
 
         Parameters
         ----------
@@ -74,18 +69,11 @@ class Filtration:
         Diagram
             A bar that outlives the last edge has an infinite death.
         """
-        max_dimension = as_count("max_dimension", max_dimension, least=0)
-        field = _gudhi.as_field(coefficients)
-        bars = [self.persistence0()]
-        if max_dimension > 0:
-            bars += _collapsed(self)._holes(max_dimension, field, how(n_jobs, progress))
-        if len(self.vertices) == 0:
-            return Diagram(bars)
-        born = float(np.quantile(self.vertices, 0.75))
-        return judged(bars, self._resolution(), born, math.inf)
+        wanted = as_wanted(max_dimension, None, coefficients)
+        return Diagram._of(_core.graph_persistence(self, wanted, how(n_jobs, progress)))
 
     def persistence0(self) -> Floats:
-        """The persistence of the components, which needs no GUDHI.
+        """The persistence of the components.
 
         Returns
         -------
@@ -113,39 +101,12 @@ class Filtration:
             even where no simplex is that large, so that GUDHI reports all the holes below.
         """
         max_dimension = as_count("max_dimension", max_dimension, least=0)
-        return self._flag_complex(max_dimension, how(n_jobs, progress))
-
-    def _flag_complex(self, max_dimension: int, run: How) -> "SimplexTree":
-        _core.check_flag_complex(self, max_dimension, run)
+        _core.check_flag_complex(self, max_dimension, how(n_jobs, progress))
         edges = slice(None if max_dimension else 0)
         tree = _gudhi.graph(self.vertices, self.edges[edges], self.edge_values[edges])
         _gudhi.interruptibly(lambda: tree.expansion(max_dimension))
         tree.set_dimension(max_dimension)
         return tree
-
-    def _holes(self, max_dimension: int, field: int, run: How) -> list[Floats]:
-        """The bars from dimension 1 up."""
-        return _gudhi.bars(self._flag_complex(max_dimension + 1, run), max_dimension, field)[1:]
-
-    def _with_edges(self, edges: Ints, values: Floats) -> Filtration:
-        return Filtration(self.vertices, self.vertex_ids, self.removal, edges, values, self.scale)
-
-    def _up_to(self, level: float) -> Filtration:
-        is_early = self.edge_values <= level
-        return self._with_edges(self.edges[is_early], self.edge_values[is_early])
-
-    def _resolution(self) -> float:
-        """The level by which a typical vertex is linked to those around it."""
-        if self.scale == "power":
-            return POWER_RESOLUTION
-        if len(self.edges) == 0:
-            return float(np.median(self.vertices))
-        # Bare points are spaced unevenly, while a DTM has averaged over neighbours already.
-        links = 10 if self.scale == "diameter" else 2
-        ends, levels = self.edges.ravel(), np.repeat(self.edge_values, 2)
-        order = np.lexsort([levels, ends])
-        _, starts, degrees = np.unique(ends[order], return_index=True, return_counts=True)
-        return float(np.median(levels[order[starts + np.minimum(degrees, links) - 1]]))
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = (self.vertices, self.vertex_ids, self.removal, self.edges, self.edge_values)
@@ -154,26 +115,6 @@ class Filtration:
     def __repr__(self) -> str:
         counts = f"{len(self.vertices)} vertices, {len(self.edges)} edges"
         return f"Filtration({counts}, scale={self.scale!r})"
-
-
-def affordable_bars(
-    graph: Filtration, max_dimension: int, field: int, run: How
-) -> tuple[list[Floats], float]:
-    """The bars up to the highest level that takes only seconds, and that level.
-
-    Late in a filtration nearly every set of vertices is a simplex, and no collapse removes those
-    around a sphere. Components are always followed to the end.
-    """
-    level = math.inf
-    if len(graph.edges) > _MOST_EDGES:
-        level = float(np.partition(graph.edge_values, _MOST_EDGES)[_MOST_EDGES])
-    few = _collapsed(graph._up_to(level))
-    level = min(level, _core.level_within(few, max_dimension + 1, _MOST_SIMPLICES, run))
-    return [graph.persistence0(), *few._up_to(level)._holes(max_dimension, field, run)], level
-
-
-def _collapsed(graph: Filtration) -> Filtration:
-    return graph._with_edges(*_gudhi.collapsed(graph.vertices, graph.edges, graph.edge_values))
 
 
 def _indices(name: str, value: ArrayLike) -> Ints:
@@ -212,6 +153,6 @@ def dtm_filtration(
     Filtration
         GUDHI's `DTMRipsComplex` has twice the levels of `p=1`.
     """
-    points, q = as_points("X", X), as_count("q", q)
+    points, q = as_coordinates(X), as_count("q", q)
     p, max_value = as_real("p", p), as_real("max_value", max_value)
     return Filtration(*_core.dtm_filtration(points, q, p, max_value, how(n_jobs, progress)))

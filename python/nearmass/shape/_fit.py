@@ -11,6 +11,7 @@ from .._convert import (
     Keep,
     Seed,
     Size,
+    as_coordinates,
     as_count,
     as_generator,
     as_keep,
@@ -18,6 +19,7 @@ from .._convert import (
     as_size,
     how,
 )
+from ._diagram import Diagram, as_wanted
 from ._models import Balls, Ellipsoids
 
 
@@ -68,7 +70,7 @@ def kpdtm(
         The fitted function. Its `k` and `q` say what was chosen.
     """
     chosen = settings("kpdtm", k, q, max_iter, n_init, init, random_state)
-    return Balls(_core.fit(as_points("X", X), chosen, as_keep(keep), how(n_jobs, progress)))
+    return Balls(_core.fit(as_coordinates(X), chosen, as_keep(keep), how(n_jobs, progress)))
 
 
 def kplm(
@@ -99,7 +101,42 @@ def kplm(
         The fitted function. Its `k` and `q` say what was chosen.
     """
     chosen = settings("kplm", k, q, max_iter, n_init, init, random_state)
-    return Ellipsoids(_core.fit(as_points("X", X), chosen, as_keep(keep), how(n_jobs, progress)))
+    return Ellipsoids(_core.fit(as_coordinates(X), chosen, as_keep(keep), how(n_jobs, progress)))
+
+
+def persistence(
+    X: ArrayLike,
+    max_dimension: int | None = None,
+    *,
+    max_value: float | None = None,
+    coefficients: int = 2,
+    k: Size = "auto",
+    q: Size = "auto",
+    keep: Keep = "auto",
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    progress: bool = False,
+) -> Diagram:
+    """The components, loops and voids of a noisy cloud: `kpdtm(X).persistence()`.
+
+    Parameters
+    ----------
+    X : (n, d) array
+        The points.
+    max_dimension, max_value, coefficients
+        As for `Model.persistence`.
+    k, q, keep, random_state, n_jobs, progress
+        As for `kpdtm`.
+
+    Returns
+    -------
+    Diagram
+        See its `betti_numbers` and `loops`.
+    """
+    as_wanted(max_dimension or 0, max_value, coefficients)  # Checks them before the fit.
+    run: dict[str, Any] = {"n_jobs": n_jobs, "progress": progress}
+    model = kpdtm(X, k=k, q=q, keep=keep, random_state=random_state, **run)
+    return model.persistence(max_dimension, max_value=max_value, coefficients=coefficients, **run)
 
 
 def cost_curve(
@@ -138,7 +175,7 @@ def cost_curve(
         raise TypeError(f"keeps must be a list of counts or shares, got {keeps!r}")
     chosen = settings(model, k, q, max_iter, 1, "auto", random_state)
     amounts = [as_keep(keep) for keep in keeps]
-    return _core.cost_curve(as_points("X", X), chosen, amounts, how(n_jobs, progress))
+    return _core.cost_curve(as_coordinates(X), chosen, amounts, how(n_jobs, progress))
 
 
 def settings(

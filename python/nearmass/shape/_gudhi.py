@@ -1,4 +1,4 @@
-"""Persistence by GUDHI."""
+"""Simplex trees of GUDHI."""
 
 import threading
 from collections.abc import Callable
@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._convert import Floats, Ints, as_count
+from .._convert import Floats, Ints
 from .._extras import needs
 
 if TYPE_CHECKING:
     from gudhi import SimplexTree
 
 _EDGES_PER_BATCH = 500_000
-_LARGEST_FIELD = 46_337
 
 
 def interruptibly[Result](call: Callable[[], Result]) -> Result:
@@ -46,15 +45,6 @@ def graph(births: Floats, edges: Ints, levels: Floats) -> SimplexTree:
     return tree
 
 
-def collapsed(births: Floats, edges: Ints, levels: Floats) -> tuple[Ints, Floats]:
-    """Fewer edges whose flag complex has the same persistence (Glisse and Pritam, 2022)."""
-    tree = graph(births, edges, levels)
-    interruptibly(lambda: tree.collapse_edges(2))
-    left = [entry for entry in tree.get_skeleton(1) if len(entry[0]) == 2]
-    pairs = np.array([pair for pair, _ in left], dtype=np.int64).reshape(-1, 2)
-    return pairs, np.array([level for _, level in left], dtype=np.float64)
-
-
 def bars(tree: SimplexTree, max_dimension: int, field: int) -> list[Floats]:
     """The births and deaths in each dimension. It replaces the tree's own persistence."""
     # Unless told otherwise, GUDHI skips the top dimension of a complex.
@@ -62,24 +52,3 @@ def bars(tree: SimplexTree, max_dimension: int, field: int) -> list[Floats]:
     interruptibly(lambda: tree.compute_persistence(field, persistence_dim_max=with_top))
     found = map(tree.persistence_intervals_in_dimension, range(max_dimension + 1))
     return [np.reshape(some, (-1, 2)) for some in found]
-
-
-def bars_of_balls(means: Floats, variances: Floats, max_dimension: int, field: int) -> list[Floats]:
-    """Those of the union of growing balls, from its nerve: the weighted alpha complex."""
-    with needs("gudhi"):
-        from gudhi import AlphaComplex
-
-    # In a power of two as the unit, nothing overflows and no digit changes.
-    unit = 2.0 ** np.frexp(max(np.ptp(means, axis=0).max(), np.sqrt(variances.max())))[1]
-    points, weights = (means - means[0]) / unit, -variances / unit / unit
-    tree = interruptibly(
-        lambda: AlphaComplex(points=points, weights=weights, precision="safe").create_simplex_tree()
-    )
-    return [unit * np.sqrt(powers) for powers in bars(tree, max_dimension, field)]
-
-
-def as_field(coefficients: object) -> int:
-    prime = as_count("coefficients", coefficients, least=2)
-    if prime > _LARGEST_FIELD or any(prime % factor == 0 for factor in range(2, prime)):
-        raise ValueError(f"coefficients must be a prime up to {_LARGEST_FIELD}, got {prime}")
-    return prime

@@ -5,7 +5,7 @@ import math
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._convert import Floats, Ints, as_count, as_points, as_real, how
+from .._convert import Floats, Ints, as_coordinates, as_count, as_points, as_real, how
 from ._filtration import Filtration
 
 __all__ = ["landmarks", "sparse_complex"]
@@ -79,6 +79,6 @@ def sparse_complex(
     Filtration
         On the scale of edge lengths.
     """
-    points = as_points("X", X)
+    points = as_coordinates(X)
     epsilon, max_value = as_real("epsilon", epsilon), as_real("max_value", max_value)
     return Filtration(*_core.sparse_complex(points, epsilon, max_value, how(n_jobs, progress)))

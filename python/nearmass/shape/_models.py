@@ -7,13 +7,24 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._convert import Bools, Floats, Ints, as_count, as_flag, as_points, as_real, how, read_only
+from .._convert import (
+    Bools,
+    Floats,
+    How,
+    Ints,
+    as_count,
+    as_flag,
+    as_points,
+    as_real,
+    how,
+    read_only,
+    warn,
+)
 from .._files import PathLike
-from . import _gudhi, _mesh, _model_file
-from ._diagram import Diagram, judged
-from ._filtration import POWER_RESOLUTION, Filtration, affordable_bars
-
-_MOST_DIMENSIONS = 31
+from . import _mesh, _model_file
+from ._diagram import Diagram, Wanted, as_wanted
+from ._filtration import Filtration
+from ._persistence import diagram_of, loops_of
 
 
 class _Stored[Value]:
@@ -148,7 +159,8 @@ class Model:
         """The components, loops and voids that come and go as the pieces grow.
 
         For balls in up to three dimensions this is exact for their union, by GUDHI's alpha
-        complex. Elsewhere it is the persistence of the flag complex of `filtration`.
+        complex, unless they lie on exact curves that make it too large. Elsewhere it is the
+        persistence of the flag complex of `filtration`.
 
         Parameters
         ----------
@@ -156,7 +168,7 @@ class Model:
             The highest dimension of a bar. By default d - 1, and at most 2.
         max_value : float, optional
             The level up to which bars are followed. By default there is no limit, unless a flag
-            complex passes a million simplices; the diagram's `max_value` then says where.
+            complex takes more than some seconds; the diagram's `max_value` then says where.
         coefficients : int
             The prime whose field is used.
         n_jobs, progress
@@ -165,28 +177,10 @@ class Model:
         Returns
         -------
         Diagram
-            On the scale of the function's values. See its `betti_numbers`.
+            On the scale of the function's values. See its `betti_numbers` and `loops`.
         """
-        dimension, field = self.means.shape[1], _gudhi.as_field(coefficients)
-        top = min(dimension - 1, 2) if max_dimension is None else max_dimension
-        if as_count("max_dimension", top, least=0) > _MOST_DIMENSIONS:
-            raise ValueError(f"max_dimension must be at most {_MOST_DIMENSIONS}, got {top}")
-        limit = math.inf if max_value is None else as_real("max_value", max_value)
-        if math.isnan(limit):
-            raise ValueError("max_value must be a number, got NaN")
-
-        run = how(n_jobs, progress)
-        if isinstance(self, Balls) and dimension <= 3:
-            whole = _gudhi.bars_of_balls(self.means, self.variances, top, field)
-            bars = [np.where(some > limit, math.inf, some)[some[:, 0] <= limit] for some in whole]
-        else:
-            graph = self.filtration(limit, n_jobs=n_jobs, progress=progress)
-            if max_value is None and top > 0:
-                bars, limit = affordable_bars(graph, top, field, run)
-            else:
-                bars = list(graph.persistence(top, coefficients=field, n_jobs=n_jobs))
-        resolution = math.sqrt(self.cost) if isinstance(self, Balls) else POWER_RESOLUTION
-        return judged(bars, resolution, self._birth_of_most(), limit)
+        top = min(self.means.shape[1] - 1, 2) if max_dimension is None else max_dimension
+        return diagram_of(self, as_wanted(top, max_value, coefficients), how(n_jobs, progress))
 
     def clusters(
         self,
@@ -201,7 +195,7 @@ class Model:
         """The clusters of the fitted points: components that stay apart as the pieces grow.
 
         With neither `n_clusters` nor `persistence`, they are those that stand out from the
-        sampling.
+        sampling, and a close call gives a warning.
 
         Parameters
         ----------
@@ -235,7 +229,15 @@ class Model:
             merge = as_real("persistence", persistence)
         least = 0 if min_size is None else as_count("min_size", min_size)
         max_birth = as_real("max_birth", max_birth)
-        return _core.clusters(self._model, merge, least, max_birth, how(n_jobs, progress))
+        of_piece, rival = _core.clusters(
+            self._model, merge, least, max_birth, how(n_jobs, progress)
+        )
+        if rival is not None:
+            warn(
+                f"the count of clusters is a close call between {of_piece.max() + 1} and {rival}: "
+                "give n_clusters if you know it"
+            )
+        return np.append(of_piece, -1)[self.labels]
 
     def save(self, path: PathLike) -> None:
         """Writes an `.npz` file with no pickle inside, in place of any file at this path.
@@ -274,6 +276,9 @@ class Model:
             )
         _mesh.save(self._model.sublevel(level), path, as_flag("overwrite", overwrite))
 
+    def _loops(self, bars: Floats, wanted: Wanted, run: How) -> list[Floats]:
+        return loops_of(self, bars, wanted, run)
+
     def _level(self, power: Any) -> Floats:
         return np.asarray(np.sqrt(power) if isinstance(self, Balls) else power)
 
@@ -285,14 +290,6 @@ class Model:
             return self.threshold
         # Twice as far above the first birth as the mean point, which holds most points.
         return float(self._level(2 * self.cost - self._weights.min()))
-
-    def _birth_of_most(self) -> float:
-        """The level by which the pieces of all kept points are born, but for stray clutter."""
-        cells = self.labels[self.labels >= 0] if len(self.labels) else slice(None)
-        births = self._births()[cells]
-        # Some dozens of strays are too few for the noise rule to see as a background.
-        strays = np.clip(100 / len(self.labels), 0.02, 0.1) if len(self.labels) else 0.02
-        return float(np.quantile(births, 1 - strays))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpickle, (_model_file.to_arrays(self._model),)

@@ -1,0 +1,194 @@
+//! The persistent homology of a flag complex, which is never built.
+//!
+//! The edges enter one by one, and [`matching`] pairs off nearly all their simplices. Each simplex
+//! stands for a sum of classes, as in the annotations of Dey, Fan and Wang (2014), but that is worked
+//! out only where a critical simplex needs it. One whose boundary is zero gives birth to a class.
+//! Any other ends the youngest class in its boundary.
+
+mod classes;
+mod graph;
+mod loops;
+mod matching;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use self::classes::{Classes, Sum};
+use self::graph::Graph;
+use self::matching::{Choice, Matcher, Partner, partner};
+use super::filtration::{Bar, Components, Filtration, longest_first};
+use crate::base::error::Result;
+use crate::base::memory::check_fits;
+use crate::base::run::{Run, ranges};
+
+/// Its vertices, which ascend once it is stored.
+type Simplex = SmallVec<u32, 4>;
+
+pub(super) const MOST_DIMENSIONS: usize = 31;
+const EDGES_PER_TASK: usize = 512;
+/// Each round takes this share more edges, so that little is matched past the limit of work.
+const ROUND_SHARE: usize = 8;
+/// How much more memory, and about how much more time, a sum takes than a choice.
+const CHOICES_PER_SUM: usize = 8;
+
+/// How far a computation has got.
+pub(super) struct Homology {
+    graph: Graph,
+    classes: Classes,
+    choices: Vec<Choice>,
+    /// For each edge that has entered, where its choices start.
+    starts: Vec<usize>,
+    /// What the critical simplices stand for, and the others that were needed.
+    sums: FxHashMap<Simplex, Sum>,
+    /// The edges that joined two components.
+    forest: Vec<u32>,
+    /// The level up to which all edges have entered.
+    pub reached: f64,
+}
+
+impl Homology {
+    /// Follows the holes up to `max_dimension`, until all edges have entered or the work is spent.
+    pub fn of(
+        filtration: &Filtration,
+        max_dimension: usize,
+        field: u32,
+        most_work: usize,
+        run: &Run,
+    ) -> Result<Self> {
+        filtration.check()?;
+        let (classes, graph) = (Classes::new(field), Graph::of(filtration));
+        let total = if max_dimension == 0 { 0 } else { graph.ends.len() };
+        let (choices, starts, sums, forest) = Default::default();
+        let mut homology =
+            Self { graph, classes, choices, starts, sums, forest, reached: f64::INFINITY };
+        let mut components = Components::new(&filtration.vertices);
+        let stage = run.stage("finding holes", total);
+        while homology.starts.len() < total {
+            let (first, levels) = (homology.starts.len(), &homology.graph.levels);
+            // Edges of one level enter together.
+            if homology.work() > most_work && levels[first - 1] < levels[first] {
+                homology.reached = levels[first - 1];
+                break;
+            }
+            let bytes = homology.work() * size_of::<Choice>();
+            check_fits(2.0 * bytes as f64, "give a lower max_value or max_dimension")?;
+            let last = levels[(first + first / ROUND_SHARE + EDGES_PER_TASK).min(total - 1)];
+            let count = levels[first..].partition_point(|&level| level <= last);
+            for (edge, simplex) in homology.match_next(count, max_dimension + 2, run)? {
+                run.check()?;
+                let joins =
+                    |&[a, b]: &[u32; 2]| components.join([a as usize, b as usize]).is_some();
+                if simplex[..].as_array().is_some_and(joins) {
+                    homology.sums.insert(simplex, Sum::new());
+                    homology.forest.push(edge);
+                } else {
+                    homology.enter(edge, simplex, max_dimension);
+                }
+            }
+            stage.advance(count);
+        }
+        Ok(homology)
+    }
+
+    /// Those of a dimension above 0, longest first.
+    pub fn bars(&self, dimension: usize) -> Vec<Bar> {
+        longest_first(self.lasting(dimension).map(|(_, bar)| bar).collect())
+    }
+
+    /// The classes of a dimension that outlive their birth, each with its bar.
+    fn lasting(&self, dimension: usize) -> impl Iterator<Item = (u32, Bar)> {
+        let level = |edge: u32| self.graph.levels[edge as usize];
+        let classes =
+            (0..).zip(&self.classes.all).filter(move |(_, one)| one.dimension == dimension);
+        let bars = classes.map(move |(number, class)| {
+            let death = class.death.as_ref().map_or(f64::INFINITY, |&(edge, _)| level(edge));
+            (number, [level(class.birth), death])
+        });
+        bars.filter(|(_, [birth, death])| birth < death)
+    }
+
+    fn work(&self) -> usize {
+        self.choices.len() + CHOICES_PER_SUM * self.sums.len()
+    }
+
+    /// Matches the simplices of so many more edges, and returns the critical ones.
+    fn match_next(&mut self, count: usize, size: usize, run: &Run) -> Result<Vec<(u32, Simplex)>> {
+        let first = self.starts.len();
+        let runs = run.map_with(
+            ranges(count, EDGES_PER_TASK),
+            || Matcher::new(&self.graph, size),
+            |matcher, edges| Ok(matcher.run(first + edges.start..first + edges.end)),
+        )?;
+        let mut critical = Vec::new();
+        for matched in runs {
+            self.starts.extend(matched.starts.iter().map(|start| self.choices.len() + start));
+            self.choices.extend(matched.choices);
+            critical.extend(matched.critical);
+        }
+        Ok(critical)
+    }
+
+    /// A critical simplex that joins no components.
+    fn enter(&mut self, edge: u32, simplex: Simplex, max_dimension: usize) {
+        let (dimension, mut boundary) = (simplex.len() - 1, Sum::new());
+        if dimension > 1 && self.classes.living[dimension - 1] > 0 {
+            for (place, face) in faces(&simplex) {
+                let sum = self.sum_of(face);
+                self.classes.add(&mut boundary, self.classes.sign(place), &sum);
+            }
+        }
+        if dimension <= max_dimension {
+            let own =
+                if boundary.is_empty() { self.classes.bear(dimension, edge) } else { Sum::new() };
+            self.sums.insert(simplex, own);
+        }
+        self.classes.kill(boundary, edge);
+    }
+
+    /// What a simplex stands for. The boundary of its partner is zero, so it equals that partner's
+    /// other faces.
+    fn sum_of(&mut self, simplex: Simplex) -> Sum {
+        // A stack in place of recursion, which could be as deep as the graph is large.
+        let mut waiting = vec![simplex.clone()];
+        while let Some(next) = waiting.last().cloned() {
+            if self.sums.contains_key(&next) {
+                waiting.pop();
+                continue;
+            }
+            let (mut sum, before) = (Sum::new(), waiting.len());
+            if let Partner::With(pivot) = self.partner_of(&next) {
+                let (mut coface, own) = (next.clone(), next.partition_point(|&one| one < pivot));
+                coface.insert(own, pivot);
+                for (place, face) in faces(&coface).filter(|&(place, _)| place != own) {
+                    match self.sums.get_mut(&face) {
+                        Some(known) => {
+                            self.classes.update(known);
+                            self.classes.add(&mut sum, self.classes.sign(place + own + 1), known);
+                        }
+                        None => waiting.push(face),
+                    }
+                }
+            }
+            if waiting.len() == before {
+                self.sums.insert(next, sum);
+            }
+        }
+        let sum = self.sums.get_mut(&simplex).expect("it has just been worked out");
+        self.classes.update(sum);
+        sum.clone()
+    }
+
+    fn partner_of(&self, simplex: &[u32]) -> Partner {
+        let edge = self.graph.last_edge(simplex) as usize;
+        partner(&self.choices[self.starts[edge]..], simplex)
+    }
+}
+
+/// Each face, with the place of the vertex that it lacks.
+fn faces(simplex: &Simplex) -> impl Iterator<Item = (usize, Simplex)> {
+    (0..simplex.len()).map(|place| {
+        let mut face = simplex.clone();
+        face.remove(place);
+        (place, face)
+    })
+}
