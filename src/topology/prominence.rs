@@ -41,17 +41,24 @@ pub(super) fn joins(
     edges: &[Edge],
     run: &Run,
 ) -> Result<Vec<Join>> {
-    let vertex = |((&birth, &size), height)| Side { size, height, birth };
-    let vertices = births.iter().zip(sizes).zip(heights(model, births, edges)).map(vertex);
-    let (sides, _) = sides_of(vertices.collect(), edges);
+    let (has_many, heights) = (births.len() > FEW_PIECES, heights(model, births, edges));
+    let sides_with = |size: &dyn Fn(usize) -> usize| {
+        let vertex = |number: usize| Side {
+            size: size(number),
+            height: heights[number],
+            birth: births[number],
+        };
+        sides_of((0..births.len()).map(vertex).collect(), edges).0
+    };
+    // Copies of one point are no evidence of a dense place round it.
+    let are_copies =
+        |vertex: usize| has_many && model.kind() == Kind::Balls && births[vertex] == 0.0;
+    let sides = sides_with(&|vertex| if are_copies(vertex) { 1 } else { sizes[vertex] });
+    let smaller = sides_with(&|vertex| sizes[vertex]).into_iter().map(|[a, b]| a.size.min(b.size));
     let growths =
         |(edge, sides): (&Edge, &[Side; 2])| sides.map(|side| growth(model, side, edge.level));
     let growths: Vec<[f64; 2]> = edges.iter().zip(&sides).map(growths).collect();
-    let usual = if births.len() > FEW_PIECES {
-        quantile(growths.iter().map(|&[a, b]| a.min(b)), 0.5)
-    } else {
-        0.0
-    };
+    let usual = if has_many { quantile(growths.iter().map(|&[a, b]| a.min(b)), 0.5) } else { 0.0 };
 
     let dimension = intrinsic_dimension(model, run)?;
     let neighborhood = match model.sizes() {
@@ -59,9 +66,9 @@ pub(super) fn joins(
         None => model.labels().len() as f64 / model.weights().len() as f64,
     };
     let weight = |side: Side| (side.size as f64 / neighborhood).powf(0.25);
-    let join = |((&edge, [a, b]), growths): ((&Edge, [Side; 2]), [f64; 2])| {
-        let [dip_a, dip_b] = growths.map(|growth| dimension * (growth - usual).max(0.0));
-        let size = a.size.min(b.size);
+    let join = |(number, size): (usize, usize)| {
+        let (edge, [a, b]) = (edges[number], sides[number]);
+        let [dip_a, dip_b] = growths[number].map(|growth| dimension * (growth - usual).max(0.0));
         Join {
             edge,
             lifetime: edge.level - a.birth.max(b.birth),
@@ -71,7 +78,7 @@ pub(super) fn joins(
             is_scrap: (size as f64) < neighborhood,
         }
     };
-    Ok(edges.iter().zip(sides).zip(growths).map(join).collect())
+    Ok(smaller.enumerate().map(join).collect())
 }
 
 /// The births, on the scale on which they are averaged: for balls their logs.
