@@ -1,5 +1,7 @@
 //! A filtered graph whose edges are numbered in the order in which they enter.
 
+use crate::base::error::Result;
+use crate::base::run::Run;
 use crate::topology::filtration::Filtration;
 
 /// A neighbour, and the number of the edge to it.
@@ -15,19 +17,28 @@ pub(super) struct Graph {
 impl Graph {
     /// From a checked filtration. It ends where a vertex is linked to all others: from there on the
     /// complex is a cone, and has no holes.
-    pub fn of(filtration: &Filtration) -> Self {
+    pub fn of(filtration: &Filtration, run: &Run) -> Result<Self> {
         let (count, edges) = (filtration.vertices.len(), &filtration.edges);
-        let ordered = |&[a, b]: &[usize; 2]| [a.min(b) as u32, a.max(b) as u32];
-        let mut entries: Vec<([u32; 2], f64)> =
-            edges.pairs.iter().map(ordered).zip(edges.values.iter().copied()).collect();
-        entries.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        entries.dedup_by_key(|(ends, _)| *ends);
-        let last = level_of_cone(&entries, count);
-        entries.retain(|&(_, level)| level <= last);
+        let mut higher = vec![Vec::new(); count];
+        for (&[a, b], &level) in edges.pairs.iter().zip(&edges.values) {
+            higher[a.min(b)].push((a.max(b) as u32, level));
+        }
+        run.map(higher.chunks_mut(1 + count / 64), |rows| {
+            for row in rows {
+                row.sort_unstable_by_key(|&(neighbor, level)| (neighbor, sortable(level)));
+                row.dedup_by_key(|&mut (neighbor, _)| neighbor);
+            }
+            Ok(())
+        })?;
+        let all = || {
+            (0..)
+                .zip(&higher)
+                .flat_map(|(a, row)| row.iter().map(move |&(b, level)| ([a, b], level)))
+        };
+        let last = level_of_cone(all(), count);
+        let entries: Vec<([u32; 2], f64)> = all().filter(|&(_, level)| level <= last).collect();
 
-        let mut order: Vec<(i64, u32)> =
-            entries.iter().zip(0..).map(|(&(_, level), place)| (sortable(level), place)).collect();
-        order.sort_unstable();
+        let order = by_level(&entries, run)?;
         let mut numbers = vec![0; entries.len()];
         order.iter().zip(0..).for_each(|(&(_, place), number)| numbers[place as usize] = number);
         let mut links = vec![Vec::new(); count];
@@ -36,7 +47,7 @@ impl Graph {
             links[b as usize].push((a, number));
         }
         let (ends, levels) = order.into_iter().map(|(_, place)| entries[place as usize]).unzip();
-        Self { ends, levels, links }
+        Ok(Self { ends, levels, links })
     }
 
     /// The number of the edge between two linked vertices.
@@ -60,9 +71,24 @@ impl Graph {
     }
 }
 
-fn level_of_cone(entries: &[([u32; 2], f64)], count: usize) -> f64 {
+/// The places of the entries, each after its level, in ascending order.
+fn by_level(entries: &[([u32; 2], f64)], run: &Run) -> Result<Vec<(i64, u32)>> {
+    let mut order: Vec<_> =
+        entries.iter().zip(0..).map(|(&(_, level), place)| (sortable(level), place)).collect();
+    let half = order.len().div_ceil(2).max(1);
+    if half < order.len() {
+        order.select_nth_unstable(half);
+    }
+    run.map(order.chunks_mut(half), |some| {
+        some.sort_unstable();
+        Ok(())
+    })?;
+    Ok(order)
+}
+
+fn level_of_cone(entries: impl Iterator<Item = ([u32; 2], f64)>, count: usize) -> f64 {
     let mut stars = vec![(0, f64::NEG_INFINITY); count];
-    for &(ends, level) in entries {
+    for (ends, level) in entries {
         for end in ends {
             let (degree, last) = &mut stars[end as usize];
             (*degree, *last) = (*degree + 1, last.max(level));

@@ -8,13 +8,14 @@
 
 use std::ops::Range;
 
+use fearless_simd::Simd;
+
 use super::Simplex;
 use super::graph::Graph;
 use crate::kernel::set_bits;
 
 /// Up to so many vertices, one matrix of bits holds the whole graph.
 const MOST_IN_MATRIX: usize = 1 << 13;
-const NO_PIVOT: u32 = u32::MAX;
 
 /// One choice of a pivot. The choices for its strangers follow it, each with all its own.
 #[derive(Clone, Copy)]
@@ -25,33 +26,29 @@ pub(super) struct Choice {
     following: u32,
 }
 
-pub(super) enum Partner {
-    /// The simplex with this vertex added.
-    With(u32),
-    /// One of its own faces.
-    Face,
-}
-
-/// The partner of a simplex that is not critical, from its last edge's choices and its other vertices.
-pub(super) fn partner(choices: &[Choice], others: &[u32]) -> Partner {
+/// From the choices of its last edge: the vertex that its partner adds to a simplex that is not
+/// critical, unless that partner is one of its own faces.
+pub(super) fn pivot_of(choices: &[Choice], simplex: &[u32]) -> Option<u32> {
     let Choice { pivot, following, .. } = choices[0];
     let mut next = 1;
     while next <= following as usize {
-        if others.contains(&choices[next].stranger) {
-            return partner(&choices[next..], others);
+        if simplex.contains(&choices[next].stranger) {
+            return pivot_of(&choices[next..], simplex);
         }
         next += 1 + choices[next].following as usize;
     }
-    if others.contains(&pivot) { Partner::Face } else { Partner::With(pivot) }
+    (!simplex.contains(&pivot)).then_some(pivot)
 }
 
 /// What became of a run of edges.
 #[derive(Default)]
 pub(super) struct Matched {
-    /// Those of each edge in turn, for the simplices below the largest size.
+    /// Those of each edge in turn.
     pub choices: Vec<Choice>,
     /// For each edge, where its choices start.
     pub starts: Vec<usize>,
+    /// So many first edges were only glanced at.
+    pub glanced: usize,
     /// Each with its last edge, in the order of those edges and then of size.
     pub critical: Vec<(u32, Simplex)>,
 }
@@ -59,33 +56,50 @@ pub(super) struct Matched {
 /// One thread's means to match edges, in ascending order.
 pub(super) struct Matcher<'a> {
     graph: &'a Graph,
-    largest_size: usize,
     matrix: Matrix,
     /// The edges in the matrix, if it holds the whole graph.
     entered: usize,
 }
 
 impl<'a> Matcher<'a> {
-    /// For simplices of up to so many vertices, which are at least three.
-    pub fn new(graph: &'a Graph, largest_size: usize) -> Self {
+    pub fn new(graph: &'a Graph) -> Self {
         let count = graph.links.len();
-        let matrix = Matrix::new(if count <= MOST_IN_MATRIX {
-            (0..count as u32).collect()
-        } else {
-            Vec::new()
-        });
-        Self { graph, largest_size, matrix, entered: 0 }
+        let rows = if count <= MOST_IN_MATRIX { count } else { 0 };
+        Self { graph, matrix: Matrix::new((0..rows as u32).collect()), entered: 0 }
     }
 
-    pub fn run(&mut self, edges: Range<usize>) -> Matched {
+    /// Matches the simplices up to one dimension above the `top` one, whose holes are the last wanted.
+    ///
+    /// The largest simplices can only fill such holes. If there are none to begin with, a *glance*
+    /// at the others is enough until one may be born.
+    pub fn run<S: Simd>(
+        &mut self,
+        simd: S,
+        edges: Range<usize>,
+        top: usize,
+        mut may_glance: bool,
+    ) -> Matched {
         let (mut matched, mut sets) = (Matched::default(), Vec::new());
         for edge in edges {
-            self.common_neighbors(edge, &mut sets);
-            sets.resize(self.largest_size * self.matrix.width, 0);
-            let (edge, first) = (edge as u32, matched.critical.len());
-            matched.starts.push(matched.choices.len());
-            let mut simplex = Simplex::from(&self.graph.ends[edge as usize][..]);
-            self.choose(edge, &mut simplex, &mut sets, &mut matched);
+            let (start, first) = (matched.choices.len(), matched.critical.len());
+            let mut simplex = Simplex::from(&self.graph.ends[edge][..]);
+            let mut match_up_to = |size: usize, matched: &mut Matched| {
+                self.common_neighbors(edge, &mut sets);
+                sets.resize((size + 1) * self.matrix.width, 0);
+                let task = Task { matrix: &self.matrix, edge: edge as u32, largest_size: size };
+                task.choose(simd, &mut simplex, &mut sets, matched);
+            };
+            if may_glance {
+                match_up_to(top + 1, &mut matched);
+                may_glance = matched.critical[first..].iter().all(|(_, one)| one.len() <= top);
+                matched.glanced += usize::from(may_glance);
+            }
+            if !may_glance {
+                matched.choices.truncate(start);
+                matched.critical.truncate(first);
+                match_up_to(top + 2, &mut matched);
+            }
+            matched.starts.push(start);
             matched.critical[first..].sort_by_key(|(_, simplex)| simplex.len());
         }
         matched
@@ -117,39 +131,71 @@ impl<'a> Matcher<'a> {
             }
         }
     }
+}
 
+/// The matching of one edge.
+#[derive(Clone, Copy)]
+struct Task<'a> {
+    matrix: &'a Matrix,
+    edge: u32,
+    largest_size: usize,
+}
+
+impl Task<'_> {
     /// Pairs off the simplices that extend this one by members of the first of the `sets`. The
     /// others are room to work in.
-    fn choose(&self, edge: u32, simplex: &mut Simplex, sets: &mut [u64], matched: &mut Matched) {
+    fn choose<S: Simd>(
+        self,
+        simd: S,
+        simplex: &mut Simplex,
+        sets: &mut [u64],
+        matched: &mut Matched,
+    ) {
+        simd.vectorize(
+            #[inline(always)]
+            || {
+                let (members, rest) = sets.split_at_mut(self.matrix.width);
+                if members.iter().all(|&word| word == 0) {
+                    let mut sorted = simplex.clone();
+                    sorted.sort_unstable();
+                    return matched.critical.push((self.edge, sorted));
+                }
+                if simplex.len() < self.largest_size {
+                    self.choose_among(simd, simplex, members, rest, matched);
+                }
+            },
+        );
+    }
+
+    #[inline(always)]
+    fn choose_among<S: Simd>(
+        self,
+        simd: S,
+        simplex: &mut Simplex,
+        members: &mut [u64],
+        rest: &mut [u64],
+        matched: &mut Matched,
+    ) {
         let Self { matrix, largest_size, .. } = self;
-        let (members, rest) = sets.split_at_mut(matrix.width);
-        if members.iter().all(|&word| word == 0) {
-            let mut sorted = simplex.clone();
-            sorted.sort_unstable();
-            matched.critical.push((edge, sorted));
-        }
-        if simplex.len() == *largest_size {
-            return;
-        }
+        let (pivot, strangers) = matrix.pivot(members, &mut rest[..matrix.width]);
         let (place, stranger) = (matched.choices.len(), simplex[simplex.len() - 1]);
-        matched.choices.push(Choice { stranger, pivot: NO_PIVOT, following: 0 });
-        let Some((pivot, strangers)) = matrix.pivot(members, &mut rest[..matrix.width]) else {
-            return;
-        };
+        matched.choices.push(Choice { stranger, pivot: matrix.vertices[pivot], following: 0 });
         for word in 0..if strangers > 0 { matrix.width } else { 0 } {
             let rows =
                 set_bits(members[word] & !matrix.row(pivot)[word]).map(|bit| 64 * word + bit);
             for row in rows.filter(|&row| row != pivot) {
                 members[word] &= !(1 << (row % 64));
-                let within = members.iter().zip(matrix.row(row)).map(|(a, b)| a & b);
-                rest.iter_mut().zip(within).for_each(|(slot, word)| *slot = word);
+                let within = || members.iter().zip(matrix.row(row)).map(|(a, b)| a & b);
+                if simplex.len() + 1 == largest_size && within().any(|word| word != 0) {
+                    continue;
+                }
+                rest.iter_mut().zip(within()).for_each(|(slot, word)| *slot = word);
                 simplex.push(matrix.vertices[row]);
-                self.choose(edge, simplex, rest, matched);
+                self.choose(simd, simplex, rest, matched);
                 simplex.pop();
             }
         }
-        let following = (matched.choices.len() - place - 1) as u32;
-        matched.choices[place] = Choice { stranger, pivot: matrix.vertices[pivot], following };
+        matched.choices[place].following = (matched.choices.len() - place - 1) as u32;
     }
 }
 
@@ -171,34 +217,38 @@ impl Matrix {
         self.bits[b * self.width + a / 64] |= 1 << (a % 64);
     }
 
+    #[inline(always)]
     fn row(&self, row: usize) -> &[u64] {
         &self.bits[row * self.width..][..self.width]
     }
 
-    /// A member with few strangers, and their number. If any has none, it is such a one.
+    /// Of at least one member, one with few strangers, and their number.
     ///
-    /// A better pivot would have to know the last one's stranger, so each try leaves fewer `candidates`.
-    fn pivot(&self, members: &[u64], candidates: &mut [u64]) -> Option<(usize, u32)> {
+    /// One with none would know the last one's stranger, so each try leaves fewer `candidates`.
+    #[inline(always)]
+    fn pivot(&self, members: &[u64], candidates: &mut [u64]) -> (usize, u32) {
         candidates.copy_from_slice(members);
-        let mut best: Option<(usize, u32)> = None;
-        while let Some(tried) = first_of(candidates) {
+        let mut best = (0, u32::MAX);
+        while let Some(tried) = first_of(candidates.iter().copied(), usize::MAX) {
             let unknown =
-                || members.iter().zip(self.row(tried)).map(|(member, known)| member & !known);
-            let Some(stranger) = rows_of(unknown()).find(|&row| row != tried) else {
-                return Some((tried, 0));
-            };
-            let count = unknown().map(u64::count_ones).sum::<u32>() - 1;
-            best = best.filter(|&(_, fewest)| fewest <= count).or(Some((tried, count)));
+                members.iter().zip(self.row(tried)).map(|(member, known)| member & !known);
+            let Some(stranger) = first_of(unknown.clone(), tried) else { return (tried, 0) };
+            let count = unknown.map(u64::count_ones).sum::<u32>() - 1;
+            best = if count < best.1 { (tried, count) } else { best };
             candidates.iter_mut().zip(self.row(stranger)).for_each(|(word, known)| *word &= known);
         }
         best
     }
 }
 
-fn first_of(set: &[u64]) -> Option<usize> {
-    rows_of(set.iter().copied()).next()
-}
-
-fn rows_of(set: impl Iterator<Item = u64>) -> impl Iterator<Item = usize> {
-    set.enumerate().flat_map(|(place, word)| set_bits(word).map(move |bit| 64 * place + bit))
+/// The first row of a set but for one.
+#[inline(always)]
+fn first_of(set: impl Iterator<Item = u64>, except: usize) -> Option<usize> {
+    for (place, word) in set.enumerate() {
+        let word = if place == except / 64 { word & !(1 << (except % 64)) } else { word };
+        if word != 0 {
+            return Some(64 * place + word.trailing_zeros() as usize);
+        }
+    }
+    None
 }

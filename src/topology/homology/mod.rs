@@ -10,12 +10,15 @@ mod graph;
 mod loops;
 mod matching;
 
+use std::ops::Range;
+
+use fearless_simd::dispatch;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use self::classes::{Classes, Sum};
 use self::graph::Graph;
-use self::matching::{Choice, Matcher, Partner, partner};
+use self::matching::{Choice, Matcher, pivot_of};
 use super::filtration::{Bar, Components, Filtration, longest_first};
 use crate::base::error::Result;
 use crate::base::memory::check_fits;
@@ -31,13 +34,22 @@ const ROUND_SHARE: usize = 8;
 /// How much more memory, and about how much more time, a sum takes than a choice.
 const CHOICES_PER_SUM: usize = 8;
 
+struct Entry {
+    /// Where an edge's choices start.
+    start: usize,
+    /// Whether no hole of the top dimension was alive, so that its simplices of that dimension are zero.
+    was_glanced: bool,
+}
+
 /// How far a computation has got.
 pub(super) struct Homology {
     graph: Graph,
     classes: Classes,
+    /// The highest dimension of a hole that is followed.
+    top: usize,
     choices: Vec<Choice>,
-    /// For each edge that has entered, where its choices start.
-    starts: Vec<usize>,
+    /// For each edge that has entered.
+    entries: Vec<Entry>,
     /// What the critical simplices stand for, and the others that were needed.
     sums: FxHashMap<Simplex, Sum>,
     /// The edges that joined two components.
@@ -56,15 +68,21 @@ impl Homology {
         run: &Run,
     ) -> Result<Self> {
         filtration.check()?;
-        let (classes, graph) = (Classes::new(field), Graph::of(filtration));
-        let total = if max_dimension == 0 { 0 } else { graph.ends.len() };
-        let (choices, starts, sums, forest) = Default::default();
-        let mut homology =
-            Self { graph, classes, choices, starts, sums, forest, reached: f64::INFINITY };
+        let mut homology = Self {
+            graph: Graph::of(filtration, run)?,
+            classes: Classes::new(field),
+            top: max_dimension,
+            choices: Vec::new(),
+            entries: Vec::new(),
+            sums: FxHashMap::default(),
+            forest: Vec::new(),
+            reached: f64::INFINITY,
+        };
+        let total = if max_dimension == 0 { 0 } else { homology.graph.ends.len() };
         let mut components = Components::new(&filtration.vertices);
         let stage = run.stage("finding holes", total);
-        while homology.starts.len() < total {
-            let (first, levels) = (homology.starts.len(), &homology.graph.levels);
+        while homology.entries.len() < total {
+            let (first, levels) = (homology.entries.len(), &homology.graph.levels);
             // Edges of one level enter together.
             if homology.work() > most_work && levels[first - 1] < levels[first] {
                 homology.reached = levels[first - 1];
@@ -73,19 +91,12 @@ impl Homology {
             let bytes = homology.work() * size_of::<Choice>();
             check_fits(2.0 * bytes as f64, "give a lower max_value or max_dimension")?;
             let last = levels[(first + first / ROUND_SHARE + EDGES_PER_TASK).min(total - 1)];
-            let count = levels[first..].partition_point(|&level| level <= last);
-            for (edge, simplex) in homology.match_next(count, max_dimension + 2, run)? {
-                run.check()?;
-                let joins =
-                    |&[a, b]: &[u32; 2]| components.join([a as usize, b as usize]).is_some();
-                if simplex[..].as_array().is_some_and(joins) {
-                    homology.sums.insert(simplex, Sum::new());
-                    homology.forest.push(edge);
-                } else {
-                    homology.enter(edge, simplex, max_dimension);
-                }
-            }
-            stage.advance(count);
+            homology.round(
+                levels[first..].partition_point(|&level| level <= last),
+                &mut components,
+                run,
+            )?;
+            stage.advance(homology.entries.len() - first);
         }
         Ok(homology)
     }
@@ -108,28 +119,46 @@ impl Homology {
     }
 
     fn work(&self) -> usize {
-        self.choices.len() + CHOICES_PER_SUM * self.sums.len()
+        self.entries.len() + self.choices.len() + CHOICES_PER_SUM * self.sums.len()
     }
 
-    /// Matches the simplices of so many more edges, and returns the critical ones.
-    fn match_next(&mut self, count: usize, size: usize, run: &Run) -> Result<Vec<(u32, Simplex)>> {
-        let first = self.starts.len();
-        let runs = run.map_with(
-            ranges(count, EDGES_PER_TASK),
-            || Matcher::new(&self.graph, size),
-            |matcher, edges| Ok(matcher.run(first + edges.start..first + edges.end)),
-        )?;
-        let mut critical = Vec::new();
-        for matched in runs {
-            self.starts.extend(matched.starts.iter().map(|start| self.choices.len() + start));
+    /// Lets up to so many more edges enter.
+    fn round(&mut self, count: usize, components: &mut Components, run: &Run) -> Result<()> {
+        let (first, top) = (self.entries.len(), self.top);
+        let may_glance = self.classes.living[top] == 0;
+        let work = |matcher: &mut Matcher, edges: Range<usize>| {
+            let edges = first + edges.start..first + edges.end;
+            Ok(dispatch!(run.level, simd => matcher.run(simd, edges, top, may_glance)))
+        };
+        for matched in
+            run.map_with(ranges(count, EDGES_PER_TASK), || Matcher::new(&self.graph), work)?
+        {
+            if matched.glanced > 0 && self.classes.living[top] > 0 {
+                break;
+            }
+            let entry = |(number, start): (usize, &usize)| Entry {
+                start: self.choices.len() + start,
+                was_glanced: number < matched.glanced,
+            };
+            self.entries.extend(matched.starts.iter().enumerate().map(entry));
             self.choices.extend(matched.choices);
-            critical.extend(matched.critical);
+            for (edge, simplex) in matched.critical {
+                run.check()?;
+                if simplex.len() == 2
+                    && components.join([simplex[0] as usize, simplex[1] as usize]).is_some()
+                {
+                    self.sums.insert(simplex, Sum::new());
+                    self.forest.push(edge);
+                } else {
+                    self.enter(edge, simplex);
+                }
+            }
         }
-        Ok(critical)
+        Ok(())
     }
 
     /// A critical simplex that joins no components.
-    fn enter(&mut self, edge: u32, simplex: Simplex, max_dimension: usize) {
+    fn enter(&mut self, edge: u32, simplex: Simplex) {
         let (dimension, mut boundary) = (simplex.len() - 1, Sum::new());
         if dimension > 1 && self.classes.living[dimension - 1] > 0 {
             for (place, face) in faces(&simplex) {
@@ -137,7 +166,7 @@ impl Homology {
                 self.classes.add(&mut boundary, self.classes.sign(place), &sum);
             }
         }
-        if dimension <= max_dimension {
+        if dimension <= self.top {
             let own =
                 if boundary.is_empty() { self.classes.bear(dimension, edge) } else { Sum::new() };
             self.sums.insert(simplex, own);
@@ -156,7 +185,7 @@ impl Homology {
                 continue;
             }
             let (mut sum, before) = (Sum::new(), waiting.len());
-            if let Partner::With(pivot) = self.partner_of(&next) {
+            if let Some(pivot) = self.pivot_of(&next) {
                 let (mut coface, own) = (next.clone(), next.partition_point(|&one| one < pivot));
                 coface.insert(own, pivot);
                 for (place, face) in faces(&coface).filter(|&(place, _)| place != own) {
@@ -178,9 +207,14 @@ impl Homology {
         sum.clone()
     }
 
-    fn partner_of(&self, simplex: &[u32]) -> Partner {
-        let edge = self.graph.last_edge(simplex) as usize;
-        partner(&self.choices[self.starts[edge]..], simplex)
+    /// The vertex that its partner adds to a simplex. Without one, the simplex is zero.
+    fn pivot_of(&self, simplex: &[u32]) -> Option<u32> {
+        let Entry { start, was_glanced } = self.entries[self.graph.last_edge(simplex) as usize];
+        if was_glanced && simplex.len() > self.top {
+            None
+        } else {
+            pivot_of(&self.choices[start..], simplex)
+        }
     }
 }
 
