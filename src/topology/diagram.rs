@@ -129,7 +129,8 @@ impl Model {
             return self.diagram_with(Vec::new(), limit, run);
         }
         let most_work = if wanted.max_value.is_some() { usize::MAX } else { MOST_WORK };
-        let (holes, max_value) = wanted.holes(&self.filtration(limit, run)?, most_work, run)?;
+        let graph = self.filtration(limit.min(Meetings::new(self).level_of_cone()?), run)?;
+        let (holes, max_value) = wanted.holes(&graph, most_work, run)?;
         self.diagram_with(holes, max_value, run)
     }
 

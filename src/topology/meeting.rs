@@ -1,6 +1,6 @@
 //! The power at which two growing pieces first touch: the least over x of the larger score.
 
-use crate::base::algebra::{Axes, dot, stretched_square};
+use crate::base::algebra::{Axes, dot, mean, stretched_square};
 use crate::base::error::Result;
 use crate::fit::{Kind, Model};
 use crate::kernel::distance::distance;
@@ -87,8 +87,12 @@ impl<'a> Meetings<'a> {
 
     /// The level at which two pieces meet, or `None` if that is above `limit`.
     pub fn level(&self, a: usize, b: usize, limit: f64) -> Result<Option<f64>> {
+        self.level_across(a, b, distance(self.mean(a), self.mean(b)), limit)
+    }
+
+    /// [`Self::level`] for pieces whose middles are `gap` apart.
+    pub fn level_across(&self, a: usize, b: usize, gap: f64, limit: f64) -> Result<Option<f64>> {
         let (a, b, weights) = (a.min(b), a.max(b), self.model.weights());
-        let gap = distance(self.mean(a), self.mean(b));
         let level = if self.model.kind() == Kind::Balls {
             of_balls(weights[a], weights[b], gap).sqrt()
         } else if self.are_apart(a, b, gap, limit) {
@@ -97,6 +101,18 @@ impl<'a> Meetings<'a> {
             self.of_ellipsoids(a, b)?
         };
         Ok((level <= limit).then_some(level))
+    }
+
+    /// The level by which the piece nearest to the middle has met all others. No hole outlives that.
+    pub fn level_of_cone(&self) -> Result<f64> {
+        let pieces = 0..self.model.weights().len();
+        let middle = mean(pieces.clone().map(|piece| self.mean(piece)));
+        let gap = |&piece: &usize| distance(self.mean(piece), &middle);
+        let apex =
+            pieces.clone().min_by(|a, b| gap(a).total_cmp(&gap(b))).expect("there are pieces");
+        pieces.filter(|&piece| piece != apex).try_fold(self.birth(apex), |last, piece| {
+            Ok(self.level(apex, piece, f64::INFINITY)?.map_or(last, |level| last.max(level)))
+        })
     }
 
     fn of_ellipsoids(&self, a: usize, b: usize) -> Result<f64> {

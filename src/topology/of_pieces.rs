@@ -28,15 +28,15 @@ impl Model {
         let reach = 2.0 * born.iter().map(reach_of).fold(0.0, f64::max);
         check_complete(born.len(), max_value)?;
         let failure = Mutex::new(None);
-        let level = |a: usize, b: usize, _| {
+        let level = |a: usize, b: usize, gap: f64| {
             // Ellipsoids are slow enough that one piece's pairs can outlast the wait for Ctrl-C.
             let go_on = if self.kind() == Kind::Ellipsoids { run.check() } else { Ok(()) };
-            go_on.and_then(|()| meetings.level(born[a], born[b], max_value)).unwrap_or_else(
-                |error| {
+            go_on
+                .and_then(|()| meetings.level_across(born[a], born[b], gap, max_value))
+                .unwrap_or_else(|error| {
                     *lock(&failure) = Some(error);
                     None
-                },
-            )
+                })
         };
         let edges = edges_within(&means, reach, level, run)?;
         lock(&failure).take().map_or(Ok(()), Err)?;
