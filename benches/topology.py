@@ -1,6 +1,6 @@
 """Betti numbers with no settings, and landmarks and persistence beside their peers.
 
-python benches/topology.py [landmarks] [sparse] [persistence] [betti] [million] [--seeds N]
+python benches/topology.py [landmarks] [sparse] [persistence] [rips] [hard] [betti] [million] [--seeds N]
 
 `million` is the table of `betti` at a million points. It is long, and runs only when named.
 """
@@ -12,9 +12,11 @@ from functools import partial
 import gudhi
 import numpy as np
 from gudhi.dtm_rips_complex import DTMRipsComplex
+from gudhi.sklearn.rips_persistence import RipsPersistence
 
 import clouds
 import nearmass as nm
+import shape_cases
 import shapes
 
 
@@ -67,8 +69,12 @@ def sparse():
         row(title, f"{size:,}", size / their_tree.num_simplices(), ours, theirs, theirs / ours)
 
 
+def counts_of(diagram):
+    return tuple(map(len, diagram.features))
+
+
 def betti_numbers(X, seed=0):
-    return nm.kpdtm(X, random_state=seed).persistence().betti_numbers()
+    return counts_of(nm.persistence(X, random_state=seed))
 
 
 def persistence():
@@ -80,6 +86,43 @@ def persistence():
         rips = partial(DTMRipsComplex, points=X[::100], k=10, max_filtration=1.1)
         theirs, _ = timed(lambda rips=rips: rips().create_simplex_tree(2).persistence(2), 1)
         row(shape.__name__, found, ours, theirs, theirs / ours)
+
+
+def rips():
+    """The peers get 400 landmarks, and their time leaves out choosing those."""
+    from ripser import ripser
+
+    header("from the points to loops and voids", "seconds", "Ripser", "GUDHI's Rips", "ratio")
+    theirs = RipsPersistence(homology_dimensions=[0, 1, 2], homology_coeff_field=2).fit_transform
+    for name, X, _ in [*shape_cases.hard(0), *shape_cases.public()]:
+        if 4 <= X.shape[1] <= 50:
+            chosen = X[nm.landmarks(X, 400)[0]]
+            calls = (
+                partial(nm.persistence, X),
+                partial(ripser, chosen, 2),
+                partial(theirs, [chosen]),
+            )
+            ours, *peers = (timed(call, 2)[0] for call in calls)
+            row(f"{name}, {len(X):,} points", ours, *peers, min(peers) / ours)
+
+    header("1,000 points in 2-D", "seconds", "GUDHI's alpha complex", "times as long")
+    for shape in (shapes.circle, shapes.disc, shapes.grid):
+        X = shapes.make(shape, 1000, 0.1, 0.02, 0)
+        ours, _ = timed(partial(nm.persistence, X), 30)
+        peer, _ = timed(lambda X=X: gudhi.AlphaComplex(X).create_simplex_tree().persistence(), 30)
+        row(shape.__name__, ours, peer, ours / peer)
+
+
+def hard(seeds):
+    header("seed", "right", "wrong with no warning", "right with a warning")
+    # Lower seeds played a part in the defaults.
+    for seed in range(100, 100 + seeds):
+        verdicts = []
+        for _, X, truth in [*shape_cases.hard(seed), *shape_cases.public()]:
+            diagram = nm.persistence(X, random_state=0)
+            is_right, is_clear = counts_of(diagram)[: len(truth)] == truth, diagram.is_clear
+            verdicts.append([is_right, is_clear and not is_right, is_right and not is_clear])
+        row(seed, *np.mean(verdicts, axis=0))
 
 
 def betti(n, seeds):
@@ -96,10 +139,12 @@ def betti(n, seeds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["landmarks", "sparse", "persistence", "betti"])
+    usual = ["landmarks", "sparse", "persistence", "rips", "hard", "betti"]
+    parser.add_argument("parts", nargs="*", default=usual)
     parser.add_argument("--seeds", type=int, default=10)
     arguments = parser.parse_args()
-    parts = {"landmarks": landmarks, "sparse": sparse, "persistence": persistence}
+    parts = {"landmarks": landmarks, "sparse": sparse, "persistence": persistence, "rips": rips}
+    parts["hard"] = partial(hard, arguments.seeds)
     parts["betti"] = partial(betti, 10_000, arguments.seeds)
     parts["million"] = partial(betti, 1_000_000, arguments.seeds)
     for part in arguments.parts:

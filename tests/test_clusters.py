@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 from sklearn.metrics import adjusted_rand_score
@@ -50,6 +52,42 @@ def test_public_sets_come_out_the_same_for_every_seed(name):
     X, truth = (np.loadtxt(data_file(f"clusters/{name}.{end}.gz")) for end in ("data", "labels0"))
     for seed in range(3):
         assert adjusted_rand_score(truth, DTMClustering(random_state=seed).fit_predict(X)) > 0.95
+
+
+def test_an_exact_coil_is_one_cluster():
+    turn = np.linspace(0, 90, 20_000)
+    X = np.c_[np.cos(turn), np.sin(turn), turn / 40]
+    assert nm.kpdtm(X, random_state=0).clusters().max() == 0
+
+
+@pytest.mark.parametrize(("places", "copies"), [(1, 1000), (4, 250), (60, 16)])
+def test_repeated_rows_split_no_cluster_and_new_rows_find_theirs(places, copies):
+    centers = [[0, 0], [80, 0], [0, 150], [200, 200]]
+    X, truth = blobs(centers, 1000, 2.0)
+    repeated, owners = (np.repeat(one, copies, 0) for one in blobs(centers, places, 1.0, seed=1))
+    found = DTMClustering().fit(np.vstack([X, repeated]))
+    assert adjusted_rand_score(np.r_[truth, owners], found.labels_) > 0.95
+    np.testing.assert_array_equal(found.predict(repeated), found.labels_[len(X) :])
+    assert found.predict([[500, 500]]).tolist() == [-1]
+
+
+@pytest.mark.parametrize("dimension", [10, 50, 300])
+def test_the_count_is_found_in_many_dimensions(dimension):
+    X, truth = blobs(2.6 * dimension**0.25 * np.eye(6, dimension), 200, 1.0)
+    assert adjusted_rand_score(truth, DTMClustering().fit_predict(X)) > 0.95
+    assert DTMClustering().fit(X[truth == 0]).n_clusters_ == 1
+
+
+def test_blobs_that_part_are_a_close_call_before_they_are_two():
+    verdicts = []
+    for gap in np.linspace(1, 7, 25):
+        model = nm.kpdtm(blobs([[0, 0], [gap, 0]], 700, 1.0)[0], keep=1.0, random_state=0)
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            verdicts.append((model.clusters().max() + 1, [str(one.message) for one in caught]))
+            model.clusters(2)
+        assert len(caught) == len(verdicts[-1][1])
+    assert verdicts[0] == (1, []) and verdicts[-1] == (2, [])
+    assert any("a close call between 2 and 1" in "".join(messages) for _, messages in verdicts)
 
 
 def test_too_high_a_count_leaves_the_real_clusters_whole():

@@ -52,13 +52,16 @@ pub(super) fn dense_pool(
     Ok(pool.select((0..pool.len()).filter(|&row| cut.keeps(squares[row], row as u32))))
 }
 
-/// Up to `k` points by k-means++: fewer where the pool has fewer distinct places.
+/// Up to `k` points by k-means++, or the whole of a pool that has no more.
 pub(super) fn spread_over(
     pool: &Points,
     k: usize,
     random: &mut Pcg64,
     run: &Run,
 ) -> Result<Points<'static>> {
+    if k >= pool.len() {
+        return Ok(pool.borrowed().into_owned());
+    }
     Ok(pool.select(Seeder::new(pool, run)?.draw(pool, k, random, run)?))
 }
 

@@ -22,7 +22,7 @@ const LATE: f64 = 2.0;
 const SOLID_SHARE: f64 = 0.05;
 /// The gap to a component with a smaller share is no gap in the shape.
 const STRAY_SHARE: f64 = 0.01;
-/// An even sample has no bar with such a score.
+/// An even sample has no hole with such a score.
 const SUSPECT_SCORE: f64 = 2.0;
 /// A count is a close call if it changes when the rule demands this much more or less.
 const CLOSE: f64 = 1.3;
@@ -173,7 +173,7 @@ impl Ruler {
                 last_gap = last_gap.max(self.radius(self.square(gap.bar[1].min(self.max_value))));
             }
             verdicts.push(Verdict { features, others, max_birth });
-            max_birth = self.level(LATE / demand * last_gap);
+            max_birth = self.level(LATE / demand.min(1.0) * last_gap);
         }
         verdicts
     }
@@ -201,7 +201,9 @@ impl Verdict {
             Some(format!("max_value = {max_value:.3e} is too early to tell the {name}"))
         } else if let Some(count) = counts.find(|&count| count != self.features.len()) {
             Some(format!("the count of {name} is a close call, and could be {count}"))
-        } else if self.others.last().is_some_and(|longest| longest.score > SUSPECT_SCORE) {
+        } else if dimension > 0
+            && self.others.last().is_some_and(|longest| longest.score > SUSPECT_SCORE)
+        {
             Some(format!("some {name} are long, but no step parts them from the sampling's own"))
         } else {
             None
