@@ -3,7 +3,8 @@
 import numpy as np
 
 import nearmass as nm
-from noise_cases import DATA, directions, in_box, seeded
+from clouds import DATA
+from noise_cases import directions, in_box, seeded
 
 
 def torus(count, random):
@@ -76,7 +77,7 @@ def hard(seed):
     for spread in (0.05, 0.1, 0.2):
         yield f"circle in 50-D, {spread}", lifted(ring(1000), 50, spread), (1, 1, 0)
     linked = np.vstack(
-        [np.pad(ring(500), [(0, 0), (0, 1)]), np.insert(ring(500), 1, 0, axis=1) + [1, 0, 0]]
+        [np.pad(ring(500), [(0, 0), (0, 1)]), np.insert(ring(500), 1, 0, axis=1) + np.eye(3)[0]]
     )
     yield "linked circles in 50-D", lifted(linked, 50, 0.05), (2, 2, 0)
     yield "sphere in 50-D", lifted(directions(random, 1000, 3), 50, 0.05), (1, 0, 1)

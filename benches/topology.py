@@ -1,6 +1,7 @@
 """Betti numbers with no settings, and landmarks and persistence beside their peers.
 
-python benches/topology.py [landmarks] [sparse] [persistence] [rips] [hard] [betti] [million] [--seeds N]
+python benches/topology.py [landmarks] [sparse] [persistence] [rips] [hard] [betti] [million]
+                           [--seeds N]
 
 `million` is the table of `betti` at a million points. It is long, and runs only when named.
 """

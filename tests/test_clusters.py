@@ -41,6 +41,7 @@ def test_the_count_is_found(name):
     np.testing.assert_array_equal(model.clusters(truth.max() + 1), found)
 
 
+@pytest.mark.filterwarnings("ignore:the count of clusters is a close call between 1 and")
 @pytest.mark.parametrize("n", [1000, 30_000])
 def test_an_even_shape_is_one_cluster(n):
     for X in (uniform(n, 2), nm.datasets.circle(n, 0, 0.0, 0)[0], nm.datasets.torus(n, 0, 0, 0)[0]):

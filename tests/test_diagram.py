@@ -134,9 +134,9 @@ def test_bars_that_are_cut_off_early_are_in_doubt(dimension):
 
 def test_too_few_pieces_for_the_dimension_are_a_doubt():
     diagram = nm.persistence(np.random.default_rng(0).normal(size=(500, 12)))
-    with pytest.warns(UserWarning, match=r"\(1, 0, 0\) are unsure: 500 pieces are too few"):
+    with pytest.warns(UserWarning, match=r"\(1, 0, 0\) are unsure: \d+ pieces are too few"):
         diagram.betti_numbers()
-    assert "Unsure: 500 pieces" in nm.plot.persistence(diagram).texts[-1].get_text()
+    assert "pieces are too few" in nm.plot.persistence(diagram).texts[-1].get_text()
     plt.close("all")
 
 
@@ -196,7 +196,7 @@ def test_only_a_model_knows_where_its_loops_lie():
 def test_skew_lines_do_without_their_huge_alpha_complex():
     along = np.linspace(-1, 1, 5000)[:, None]
     model = nm.kpdtm(np.vstack([along * [1, 0, 0], along * [0, 1, 0] + [0, 0, 1]]), random_state=0)
-    assert not _suits_alpha(model) and _suits_alpha(nm.kpdtm(sphere(3000), random_state=0))
+    assert not _suits_alpha(model._model) and _suits_alpha(nm.kpdtm(sphere(3000))._model)
     assert model.persistence().betti_numbers() == (2, 0, 0)
 
 

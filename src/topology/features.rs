@@ -6,26 +6,26 @@
 //! their largest, and the features of a dimension lie a step above them.
 
 use super::diagram::{Diagram, Dimension};
-use super::filtration::{Bar, Scale, component_bars, longest_first};
+use super::filtration::{Bar, Edge, Scale, component_bars, longest_first};
 use super::joins::{Side, sides_of};
-use super::spanning::Edge;
 use crate::base::algebra::quantile;
 
 /// A feature's score is this many times that of any bar of the sampling.
 const STEP: f64 = 1.6;
 /// No component and no hole with a lower score is a feature.
-const LEAST_SCORES: [f64; 2] = [1.0, 0.75];
+const LEAST_COMPONENT: f64 = 1.0;
+const LEAST_HOLE: f64 = 0.75;
 /// A hole that closes this many times later than the sampling's last gap belongs to the space
 /// around the shape, as between the ends of an arc.
 const LATE: f64 = 2.0;
-/// A component with a smaller share of the points must stand out more.
-const SOLID_SHARE: f64 = 0.05;
+/// A component with a smaller share of the points must stand out more, in proportion.
+const SOLID_SHARE: f64 = 0.02;
 /// The gap to a component with a smaller share is no gap in the shape.
 const STRAY_SHARE: f64 = 0.01;
 /// An even sample has no hole with such a score.
 const SUSPECT_SCORE: f64 = 2.0;
 /// A count is a close call if it changes when the rule demands this much more or less.
-const CLOSE: f64 = 1.3;
+const CLOSE: f64 = 1.25;
 
 /// The vertices of a filtration, and the ascending edges that join its components.
 pub(super) struct Skeleton<'a> {
@@ -94,7 +94,7 @@ impl Skeleton<'_> {
         let share = |side: &Side| side.size as f64 / total;
         let join = |(edge, sides): (&Edge, [Side; 2])| {
             let [a, b] = sides.map(|side| {
-                ruler.score(side.height, edge.level) * (share(&side) / SOLID_SHARE).min(1.0).sqrt()
+                ruler.score(side.height, edge.level) * (share(&side) / SOLID_SHARE).min(1.0)
             });
             let bar = ruler.seen([sides[0].birth.max(sides[1].birth), edge.level])?;
             Some(Scored {
@@ -163,8 +163,14 @@ impl Ruler {
             let mut others: Vec<Scored> =
                 all.iter().filter(|one| one.bar[0] <= max_birth).copied().collect();
             others.sort_by(|a, b| a.score.total_cmp(&b.score));
+            // A large hole means a fine sampling, with many places for a chance one.
+            let largest = others.iter().map(|one| one.score).rfind(|score| score.is_finite());
+            let least = match dimension {
+                0 => LEAST_COMPONENT,
+                _ => LEAST_HOLE * largest.map_or(1.0, |score| score.ln().max(1.0)),
+            };
             // The limit rises through the sampling's scores until the next is a step above them.
-            let (mut limit, mut count) = (demand * LEAST_SCORES[dimension.min(1)], 0);
+            let (mut limit, mut count) = (demand * least, 0);
             while let Some(next) = others.get(count).filter(|next| next.score <= limit) {
                 (limit, count) = (limit.max(next.score * STEP.powf(demand)), count + 1);
             }

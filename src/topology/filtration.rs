@@ -1,6 +1,5 @@
 //! A filtered graph and its components.
 
-use super::spanning::Edge;
 use crate::base::error::{Result, ensure};
 use crate::base::run::Run;
 use crate::search::Edges;
@@ -32,6 +31,13 @@ pub struct Filtration {
     pub edges: Edges,
     /// What the levels measure.
     pub scale: Scale,
+}
+
+/// An edge of a spanning forest. Edges are ordered by level and then by pair, so no two tie.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(super) struct Edge {
+    pub level: f64,
+    pub pair: [usize; 2],
 }
 
 /// Disjoint sets whose representative is their oldest vertex, the lower at equal births.

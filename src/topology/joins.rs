@@ -1,7 +1,6 @@
 //! The two components on the sides of each edge of a spanning forest.
 
-use super::filtration::Components;
-use super::spanning::Edge;
+use super::filtration::{Components, Edge};
 
 #[derive(Clone, Copy)]
 pub(super) struct Side {

@@ -6,8 +6,8 @@
 //! its pieces beyond what any piece needs to touch the next, to the power of the dimension. Its
 //! *prominence* is that times the fourth root of the number of neighbourhoods that its points fill.
 
+use super::filtration::Edge;
 use super::joins::{Side, sides_of};
-use super::spanning::Edge;
 use crate::base::algebra::quantile;
 use crate::base::error::Result;
 use crate::base::run::Run;

@@ -15,7 +15,7 @@ const CLEAR_STEP: f64 = 1.6;
 /// The log of a fall in density, sixfold, that is deeper than the gaps in an even sample.
 const DEEP_DIP: f64 = 1.8;
 /// A count is a close call if another would win with this much more or less evidence.
-const CLOSE: f64 = 1.2;
+const CLOSE: f64 = 1.12;
 
 /// Joins by descending prominence.
 pub(super) struct Ranking(Vec<Join>);

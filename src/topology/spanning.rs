@@ -5,7 +5,7 @@
 
 use std::sync::Mutex;
 
-use super::filtration::Components;
+use super::filtration::{Components, Edge};
 use super::meeting::{Envelope, Meetings, SLACK};
 use crate::base::error::Result;
 use crate::base::points::Points;
@@ -13,13 +13,6 @@ use crate::base::run::{Run, lock};
 use crate::kernel::NONE;
 use crate::kernel::distance::square_to_box;
 use crate::tree::Tree;
-
-/// Two vertices, the lower first. Edges are ordered by level and then by pair, so no two tie.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub(super) struct Edge {
-    pub level: f64,
-    pub pair: [usize; 2],
-}
 
 const NO_EDGE: Edge = Edge { level: f64::INFINITY, pair: [usize::MAX; 2] };
 const VERTICES_PER_TASK: usize = 64;

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 
 from .._convert import as_points
 from ..shape._diagram import Diagram
-from ._axes import axes_for, dots, finish, shown, thinned
+from ._axes import axes_for, axis_count, dots, finish, shown, thinned
 
 
 def loops(diagram: Diagram, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
@@ -36,7 +36,8 @@ def loops(diagram: Diagram, X: ArrayLike, *, ax: Axes | None = None) -> Axes:
         middle = points.mean(axis=0)
         directions = np.linalg.svd(points - middle, full_matrices=False).Vh[:3].T
         points, *cycles = ((some - middle) @ directions for some in (points, *cycles))
-        axes.set(xlabel="first principal axis", ylabel="second")
+        for number, name in enumerate("xyz"[: axis_count(axes)], 1):
+            axes.set(**{f"{name}label": f"principal axis {number}"})
     dots(axes, points, color="0.6", alpha=0.6)
     for cycle in cycles:
         axes.plot(*shown(axes, np.vstack([cycle, cycle[:1]])).T, linewidth=2, zorder=3)

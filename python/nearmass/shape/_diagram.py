@@ -2,16 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import Any, Protocol, Self, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _core
-from .._convert import Floats, as_count, as_real, how, read_only, warn
-
-if TYPE_CHECKING:
-    from ._models import Model
+from .._convert import Floats, How, as_count, as_real, how, read_only, warn
 
 __all__ = ["Diagram"]
 
@@ -19,6 +16,10 @@ __all__ = ["Diagram"]
 type Wanted = tuple[int, float | None, int]
 # For each dimension its bars, features, noise and latest birth; then `max_value` and the doubts.
 type Fields = tuple[list[tuple[Floats, Floats, float, float]], float, list[str]]
+
+
+class _Traceable(Protocol):
+    def _loops(self, bars: Floats, wanted: Wanted, run: How) -> list[Floats]: ...
 
 
 class Diagram(Sequence[Floats]):
@@ -61,11 +62,11 @@ class Diagram(Sequence[Floats]):
         """For each dimension, the bars that count: a (b, 2) array with the longest first."""
         self.doubts: tuple[str, ...] = ()
         """Why the counts may be wrong."""
-        self._model: Model | None = None
+        self._model: _Traceable | None = None
         self._field = 2
 
     @classmethod
-    def _of(cls, fields: Fields, model: Model | None = None, field: int = 2) -> Self:
+    def _of(cls, fields: Fields, model: _Traceable | None = None, field: int = 2) -> Self:
         dimensions, max_value, doubts = fields
         bars, features, bands, max_births = zip(*dimensions, strict=True)
         diagram = cls(bars, 0.0, max_births[:2][-1], max_value)

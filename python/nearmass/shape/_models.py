@@ -24,7 +24,7 @@ from .._files import PathLike
 from . import _mesh, _model_file
 from ._diagram import Diagram, Wanted, as_wanted
 from ._filtration import Filtration
-from ._persistence import diagram_of, loops_of
+from ._persistence import diagram_fields, loops_of
 
 
 class _Stored[Value]:
@@ -180,7 +180,9 @@ class Model:
             On the scale of the function's values. See its `betti_numbers` and `loops`.
         """
         top = min(self.means.shape[1] - 1, 2) if max_dimension is None else max_dimension
-        return diagram_of(self, as_wanted(top, max_value, coefficients), how(n_jobs, progress))
+        wanted = as_wanted(top, max_value, coefficients)
+        fields = diagram_fields(self._model, wanted, how(n_jobs, progress))
+        return Diagram._of(fields, self, wanted[2])
 
     def clusters(
         self,
@@ -277,7 +279,7 @@ class Model:
         _mesh.save(self._model.sublevel(level), path, as_flag("overwrite", overwrite))
 
     def _loops(self, bars: Floats, wanted: Wanted, run: How) -> list[Floats]:
-        return loops_of(self, bars, wanted, run)
+        return loops_of(self._model, bars, wanted, run)
 
     def _level(self, power: Any) -> Floats:
         return np.asarray(np.sqrt(power) if isinstance(self, Balls) else power)

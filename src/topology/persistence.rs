@@ -1,0 +1,171 @@
+//! Persistence diagrams of models and of filtrations.
+
+use super::diagram::Diagram;
+use super::features::Skeleton;
+use super::filtration::{Bar, Filtration};
+use super::homology::{Homology, MOST_DIMENSIONS};
+use super::meeting::Meetings;
+use super::prominence::intrinsic_dimension;
+use super::spanning::spanning_tree;
+use crate::base::error::{Result, ensure};
+use crate::base::points::Points;
+use crate::base::run::Run;
+use crate::fit::Model;
+use ndarray::Array2;
+
+/// The largest prime whose square fits in 31 bits.
+const LARGEST_FIELD: u32 = 46_337;
+/// Without a `max_value`, a model's holes are followed for a few seconds and some 300 MB.
+const MOST_WORK: usize = 20_000_000;
+/// A hole is hardly seen with fewer pieces along each dimension of the shape.
+const LEAST_PIECES_ACROSS: f64 = 5.0;
+
+/// What to compute of a diagram.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Persistence {
+    max_dimension: usize,
+    max_value: Option<f64>,
+    field: u32,
+}
+
+impl Persistence {
+    /// The bars up to this dimension: 1 for loops, 2 for voids.
+    pub fn up_to(max_dimension: usize) -> Self {
+        Self { max_dimension, max_value: None, field: 2 }
+    }
+
+    /// Follows them up to this level. By default there is no limit, unless a model's holes would take
+    /// more than some seconds; [`Diagram::max_value`] then says where they end.
+    pub fn max_value(self, level: impl Into<Option<f64>>) -> Self {
+        Self { max_value: level.into(), ..self }
+    }
+
+    /// Takes the coefficients modulo this prime, and not 2.
+    pub fn coefficients(self, field: u32) -> Self {
+        Self { field, ..self }
+    }
+
+    /// Returns the highest level that is wanted.
+    pub(crate) fn check(self) -> Result<f64> {
+        let Self { max_dimension, max_value, field } = self;
+        ensure!(
+            max_dimension <= MOST_DIMENSIONS,
+            "max_dimension must be at most {MOST_DIMENSIONS}, got {max_dimension}"
+        );
+        ensure!(
+            (2..=LARGEST_FIELD).contains(&field) && (2..field).all(|n| !field.is_multiple_of(n)),
+            "coefficients must be a prime up to {LARGEST_FIELD}, got {field}"
+        );
+        ensure!(!max_value.is_some_and(f64::is_nan), "max_value must be a number, got NaN");
+        Ok(max_value.unwrap_or(f64::INFINITY))
+    }
+
+    /// The bars from dimension 1 up, and the level up to which they hold.
+    fn holes(
+        self,
+        graph: &Filtration,
+        most_work: usize,
+        run: &Run,
+    ) -> Result<(Vec<Vec<Bar>>, f64)> {
+        let limit = self.check()?;
+        let homology = Homology::of(graph, self.max_dimension, self.field, most_work, run)?;
+        let bars = (1..=self.max_dimension).map(|dimension| homology.bars(dimension));
+        Ok((bars.collect(), homology.reached.min(limit)))
+    }
+}
+
+impl Filtration {
+    /// The diagram of the flag complex.
+    ///
+    /// # Errors
+    /// If the fields do not agree with each other, the dimension is above 31, the coefficients are
+    /// no prime up to 46,337, the work does not fit in memory, or the run is cancelled.
+    pub fn persistence(&self, wanted: Persistence, run: &Run) -> Result<Diagram> {
+        let (holes, max_value) = wanted.holes(self, usize::MAX, run)?;
+        let (sizes, forest) = (&vec![1; self.vertices.len()], &self.spanning_forest(run)?);
+        Ok(Skeleton { births: &self.vertices, sizes, forest, scale: self.scale }
+            .diagram(holes, max_value))
+    }
+}
+
+impl Model {
+    /// The diagram of the flag complex of [`Model::filtration`].
+    ///
+    /// # Errors
+    /// As for [`Model::filtration`] and [`Filtration::persistence`].
+    pub fn persistence(&self, wanted: Persistence, run: &Run) -> Result<Diagram> {
+        let limit = wanted.check()?;
+        if wanted.max_dimension == 0 {
+            return self.diagram_with(Vec::new(), limit, run);
+        }
+        let most_work = if wanted.max_value.is_some() { usize::MAX } else { MOST_WORK };
+        let graph = self.filtration(limit.min(Meetings::new(self).level_of_cone()?), run)?;
+        let (holes, max_value) = wanted.holes(&graph, most_work, run)?;
+        self.diagram_with(holes, max_value, run)
+    }
+
+    /// Where the loops of this model's diagram lie: for each that counts, the means along it, in order.
+    ///
+    /// # Errors
+    /// As for [`Model::persistence`].
+    pub fn loops(
+        &self,
+        diagram: &Diagram,
+        wanted: Persistence,
+        run: &Run,
+    ) -> Result<Vec<Array2<f64>>> {
+        let bars = diagram.dimensions.get(1).map_or(&[][..], |loops| &loops.features);
+        self.loops_in(None, bars, wanted.max_value(diagram.max_value), run)
+    }
+
+    /// The loops of these bars, in a graph on the pieces or else in [`Model::filtration`].
+    pub(crate) fn loops_in(
+        &self,
+        graph: Option<Filtration>,
+        bars: &[Bar],
+        wanted: Persistence,
+        run: &Run,
+    ) -> Result<Vec<Array2<f64>>> {
+        let last_death = bars.iter().map(|bar| bar[1]).fold(f64::NEG_INFINITY, f64::max);
+        let limit = wanted.check()?.min(last_death);
+        let graph = graph.map_or_else(|| self.filtration(limit, run), Ok)?;
+        let means = Points::trusted(&self.pieces().means, self.means().ncols());
+        let places = means.select(graph.vertex_ids.iter().copied());
+        let cycles =
+            Homology::of(&graph, 1, wanted.field, usize::MAX, run)?.loops(bars, &places, run)?;
+        let along =
+            |cycle: Vec<u32>| places.select(cycle.into_iter().map(|vertex| vertex as usize));
+        Ok(cycles.into_iter().map(|cycle| along(cycle).into_matrix()).collect())
+    }
+
+    /// The diagram with these bars from dimension 1 up.
+    pub(crate) fn diagram_with(
+        &self,
+        holes: Vec<Vec<Bar>>,
+        max_value: f64,
+        run: &Run,
+    ) -> Result<Diagram> {
+        let (meetings, pieces) = (Meetings::new(self), Vec::from_iter(0..self.weights().len()));
+        let births = &pieces.iter().map(|&piece| meetings.birth(piece)).collect::<Vec<_>>();
+        let sizes = &if self.labels().is_empty() {
+            vec![1; pieces.len()]
+        } else {
+            self.cell_sizes(&pieces)
+        };
+        let forest = &spanning_tree(&meetings, &pieces, run)?;
+        let mut diagram =
+            Skeleton { births, sizes, forest, scale: self.scale() }.diagram(holes, max_value);
+
+        let holes = &diagram.betti_numbers()[1..];
+        if !holes.is_empty() && holes.iter().all(|&count| count == 0) && pieces.len() > 1 {
+            let (count, dimension) = (pieces.len(), intrinsic_dimension(self, run)?);
+            if (count as f64) < LEAST_PIECES_ACROSS.powf(dimension) {
+                let fault = format!(
+                    "{count} pieces are too few to show holes in a cloud of about {dimension:.0} dimensions"
+                );
+                diagram.doubts.push(fault);
+            }
+        }
+        Ok(diagram)
+    }
+}
