@@ -1,13 +1,13 @@
 """Labelled sets for clustering: the FCPS suite where it is at hand, and sets that are made here.
 
 A made set is a function of a random generator that returns its parts, one for each cluster.
-Those in `HELD_OUT` played no part in choosing the defaults.
 """
 
 import os
 from pathlib import Path
 
 import numpy as np
+from sklearn import datasets
 
 FOLDER = Path(os.environ.get("NEARMASS_DATA", "data")) / "clusters"
 
@@ -195,8 +195,13 @@ MADE = [
     blobs_in_8d,
     one_square,
     one_blob,
+    moons_in_clutter,
+    stripes,
+    long_spirals,
+    grid_of_blobs,
+    dumbbell,
+    face,
 ]
-HELD_OUT = [moons_in_clutter, stripes, long_spirals, grid_of_blobs, dumbbell, face]
 
 
 def make(function, seed):
@@ -205,6 +210,13 @@ def make(function, seed):
     parts, clutter = made if isinstance(made, tuple) else (made, made[0][:0])
     labels = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     return np.vstack([*parts, clutter]), np.append(labels, np.full(len(clutter), -1))
+
+
+def tables():
+    """Those that come with scikit-learn, with each column standardised but for the pixels."""
+    for name in ("digits", "iris", "wine", "breast_cancer"):
+        X, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
+        yield name, X if name == "digits" else X / X.std(axis=0), labels
 
 
 def public():

@@ -44,10 +44,13 @@ def table(title, sets):
 def quality(seeds):
     # ToMATo warns whenever its graph has more components than the count.
     warnings.filterwarnings("ignore", module="gudhi")
-    table("FCPS", {name: [(X, truth)] * seeds for name, X, truth in cluster_sets.public()})
-    for title, makers in (("made", cluster_sets.MADE), ("held out", cluster_sets.HELD_OUT)):
-        sets = {f.__name__: [cluster_sets.make(f, seed) for seed in range(seeds)] for f in makers}
-        table(title, sets)
+    warnings.filterwarnings("ignore", "the count of clusters is a close call")
+    for title, given in (("FCPS", cluster_sets.public()), ("tables", cluster_sets.tables())):
+        table(title, {name: [(X, truth)] * seeds for name, X, truth in given})
+    made = {
+        f.__name__: [cluster_sets.make(f, seed) for seed in range(seeds)] for f in cluster_sets.MADE
+    }
+    table("made", made)
 
 
 def growth():

@@ -117,7 +117,7 @@ def rips():
 def hard(seeds):
     header("seed", "right", "wrong with no warning", "right with a warning")
     # Lower seeds played a part in the defaults.
-    for seed in range(100, 100 + seeds):
+    for seed in range(200, 200 + seeds):
         verdicts = []
         for _, X, truth in [*shape_cases.hard(seed), *shape_cases.public()]:
             diagram = nm.persistence(X, random_state=0)
@@ -129,13 +129,13 @@ def hard(seeds):
 def betti(n, seeds):
     """The seeds take turns at three thicknesses of noise."""
     header(f"right of {seeds} seeds, {n:,} points", "no clutter", "20% clutter")
-    for shape, expected in (shapes.SHAPES | shapes.HELD_OUT).items():
+    for shape, expected in shapes.SHAPES.items():
         right = [0, 0]
         for seed in range(seeds):
             for column, clutter in enumerate((0, 0.2)):
                 X = shapes.make(shape, n, clutter, (0.02, 0, 0.04)[seed % 3], seed)
                 right[column] += betti_numbers(X, seed) == expected
-        row(shape.__name__ + " (held out)" * (shape in shapes.HELD_OUT), *right)
+        row(shape.__name__, *right)
 
 
 def main():

@@ -133,10 +133,12 @@ def test_bars_that_are_cut_off_early_are_in_doubt(dimension):
 
 
 def test_too_few_pieces_for_the_dimension_are_a_doubt():
-    diagram = nm.persistence(np.random.default_rng(0).normal(size=(500, 12)))
-    with pytest.warns(UserWarning, match=r"\(1, 0, 0\) are unsure: \d+ pieces are too few"):
+    noise = np.random.default_rng(0).normal(0, 0.24, (1000, 50))
+    assert nm.persistence(noise).is_clear
+    diagram = nm.persistence(lifted(CIRCLE[:1000], 50) + noise)
+    with pytest.warns(UserWarning, match=r"\(1, 0, 0\) are unsure: .*\d+ pieces are too few"):
         diagram.betti_numbers()
-    assert "pieces are too few" in nm.plot.persistence(diagram).texts[-1].get_text()
+    assert "Unsure: " in nm.plot.persistence(diagram).texts[-1].get_text()
     plt.close("all")
 
 

@@ -26,6 +26,10 @@ const STRAY_SHARE: f64 = 0.01;
 const SUSPECT_SCORE: f64 = 2.0;
 /// A count is a close call if it changes when the rule demands this much more or less.
 const CLOSE: f64 = 1.25;
+/// With fewer vertices chance is wider, and a count must hold against a yet stricter rule.
+const FEW_VERTICES: f64 = 375.0;
+/// Where the vertices are too few for the dimension, a hole with this share of the evidence is a doubt.
+const HINT: f64 = 0.5;
 
 /// The vertices of a filtration, and the ascending edges that join its components.
 pub(super) struct Skeleton<'a> {
@@ -34,6 +38,8 @@ pub(super) struct Skeleton<'a> {
     pub sizes: &'a [usize],
     pub forest: &'a [Edge],
     pub scale: Scale,
+    /// Whether the vertices are too few to resolve a shape of the cloud's dimension.
+    pub is_coarse: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -57,6 +63,7 @@ struct Ruler {
     /// The median square at which a vertex is born.
     usual_birth: f64,
     spacing: f64,
+    least_component: f64,
     max_value: f64,
 }
 
@@ -74,12 +81,22 @@ impl Skeleton<'_> {
         scored
             .extend(bars[1..].iter().map(|some| some.iter().map(|&bar| ruler.hole(bar)).collect()));
 
-        let [verdicts, strict, lenient] =
-            [1.0, CLOSE, CLOSE.recip()].map(|demand| ruler.verdicts(&scored, demand));
+        let widening = (FEW_VERTICES / self.births.len() as f64).powf(0.25).max(1.0);
+        let demands = [1.0, CLOSE * widening, CLOSE.recip(), HINT];
+        let [verdicts, strict, lenient, hints] =
+            demands.map(|demand| ruler.verdicts(&scored, demand));
         let doubt = |number: usize| {
             verdicts[number].doubt(number, [&strict[number], &lenient[number]], max_value)
         };
-        let doubts = (0..bars.len()).filter_map(doubt).collect();
+        let mut doubts: Vec<String> = (0..bars.len()).filter_map(doubt).collect();
+        let has_holes =
+            |verdicts: &[Verdict]| verdicts[1..].iter().any(|one| !one.features.is_empty());
+        if self.is_coarse && !has_holes(&verdicts) && has_holes(&hints) {
+            let count = self.births.len();
+            doubts.push(format!(
+                "{count} pieces are too few for this cloud's dimension, and may hide holes"
+            ));
+        }
         let dimensions =
             verdicts.iter().zip(bars).map(|(verdict, bars)| verdict.dimension(bars, max_value));
         Diagram { dimensions: dimensions.collect(), max_value, doubts }
@@ -113,8 +130,11 @@ impl Skeleton<'_> {
 
 impl Ruler {
     fn of(skeleton: &Skeleton, max_value: f64) -> Self {
-        let Skeleton { births, forest, scale, .. } = *skeleton;
-        let mut ruler = Self { scale, usual_birth: 0.0, spacing: 0.0, max_value };
+        let Skeleton { births, sizes, forest, scale, .. } = *skeleton;
+        // A fit spaces few pieces evenly, while a vertex for each point has the gaps of chance.
+        let per_point = births.len() as f64 / sizes.iter().sum::<usize>().max(1) as f64;
+        let least_component = LEAST_COMPONENT * (1.0 + per_point);
+        let mut ruler = Self { scale, usual_birth: 0.0, spacing: 0.0, least_component, max_value };
         ruler.usual_birth = quantile(births.iter().map(|&birth| ruler.square(birth)), 0.5);
         let rise = |&Edge { level, pair: [a, b] }: &Edge| {
             ruler.square(level) - ruler.square(births[a]).midpoint(ruler.square(births[b]))
@@ -166,20 +186,22 @@ impl Ruler {
             // A large hole means a fine sampling, with many places for a chance one.
             let largest = others.iter().map(|one| one.score).rfind(|score| score.is_finite());
             let least = match dimension {
-                0 => LEAST_COMPONENT,
+                0 => self.least_component,
                 _ => LEAST_HOLE * largest.map_or(1.0, |score| score.ln().max(1.0)),
             };
+            // The widest gaps of a curve often stand a little apart, which is no cause for doubt.
+            let step = STEP.powf(if dimension == 0 { demand.max(1.0) } else { demand });
             // The limit rises through the sampling's scores until the next is a step above them.
             let (mut limit, mut count) = (demand * least, 0);
             while let Some(next) = others.get(count).filter(|next| next.score <= limit) {
-                (limit, count) = (limit.max(next.score * STEP.powf(demand)), count + 1);
+                (limit, count) = (limit.max(next.score * step), count + 1);
             }
             let features = others.split_off(count);
             for gap in others.iter().filter(|one| one.is_gap) {
                 last_gap = last_gap.max(self.radius(self.square(gap.bar[1].min(self.max_value))));
             }
             verdicts.push(Verdict { features, others, max_birth });
-            max_birth = self.level(LATE / demand.min(1.0) * last_gap);
+            max_birth = self.level(LATE / demand.min(1.0).powi(2) * last_gap);
         }
         verdicts
     }

@@ -83,7 +83,7 @@ impl Filtration {
     pub fn persistence(&self, wanted: Persistence, run: &Run) -> Result<Diagram> {
         let (holes, max_value) = wanted.holes(self, usize::MAX, run)?;
         let (sizes, forest) = (&vec![1; self.vertices.len()], &self.spanning_forest(run)?);
-        Ok(Skeleton { births: &self.vertices, sizes, forest, scale: self.scale }
+        Ok(Skeleton { births: &self.vertices, sizes, forest, scale: self.scale, is_coarse: false }
             .diagram(holes, max_value))
     }
 }
@@ -153,19 +153,46 @@ impl Model {
             self.cell_sizes(&pieces)
         };
         let forest = &spanning_tree(&meetings, &pieces, run)?;
-        let mut diagram =
-            Skeleton { births, sizes, forest, scale: self.scale() }.diagram(holes, max_value);
+        let are_fewer =
+            |dimension: f64| (pieces.len() as f64) < LEAST_PIECES_ACROSS.powf(dimension);
+        let is_coarse =
+            are_fewer(self.means().ncols() as f64) && are_fewer(intrinsic_dimension(self, run)?);
+        Ok(Skeleton { births, sizes, forest, scale: self.scale(), is_coarse }
+            .diagram(holes, max_value))
+    }
+}
 
-        let holes = &diagram.betti_numbers()[1..];
-        if !holes.is_empty() && holes.iter().all(|&count| count == 0) && pieces.len() > 1 {
-            let (count, dimension) = (pieces.len(), intrinsic_dimension(self, run)?);
-            if (count as f64) < LEAST_PIECES_ACROSS.powf(dimension) {
-                let fault = format!(
-                    "{count} pieces are too few to show holes in a cloud of about {dimension:.0} dimensions"
-                );
-                diagram.doubts.push(fault);
-            }
-        }
-        Ok(diagram)
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fit::{Fit, Kind};
+
+    fn circle() -> Result<Model> {
+        let along = |(row, axis): (usize, usize)| [f64::cos, f64::sin][axis](row as f64);
+        Fit::auto().model(Kind::Balls, Array2::from_shape_fn((300, 2), along).view(), &Run::new())
+    }
+
+    #[test]
+    fn a_circle_has_one_loop_that_goes_round_it() -> Result<()> {
+        let (model, wanted, run) = (circle()?, Persistence::up_to(1), Run::new());
+        let diagram = model.persistence(wanted, &run)?;
+        assert_eq!((diagram.betti_numbers(), diagram.doubts.len()), (vec![1, 1], 0));
+        let means = model.loops(&diagram, wanted, &run)?.remove(0);
+        let turn = |row: usize| {
+            let (a, b) = (means.row(row), means.row((row + 1) % means.nrows()));
+            (a[0] * b[1] - a[1] * b[0]).atan2(a.dot(&b))
+        };
+        let angle: f64 = (0..means.nrows()).map(turn).sum();
+        assert!((angle.abs() - std::f64::consts::TAU).abs() < 1e-9);
+        Ok(())
+    }
+
+    #[test]
+    fn work_that_runs_out_ends_the_bars_at_a_level() -> Result<()> {
+        let (model, wanted, run) = (circle()?, Persistence::up_to(2), Run::new());
+        let (cut, level) = wanted.holes(&model.filtration(f64::INFINITY, &run)?, 5000, &run)?;
+        assert!(level < 0.5 && cut[0][0][1] == f64::INFINITY);
+        assert_eq!(cut, wanted.holes(&model.filtration(level, &run)?, usize::MAX, &run)?.0);
+        Ok(())
     }
 }

@@ -92,9 +92,8 @@ impl Homology {
         }
         let (_, ends) = best.expect("the cycles of a tree span all classes of its component");
         let [mut down, mut up] = ends.map(|end| {
-            let parent = |&vertex: &u32| {
-                Some(tree[vertex as usize].as_ref()?.parent).filter(|_| vertex != root)
-            };
+            let parent =
+                |&vertex: &u32| (vertex != root).then_some(tree[vertex as usize].as_ref()?.parent);
             std::iter::successors(Some(end), parent).collect::<Vec<u32>>()
         });
         let shared = down.iter().rev().zip(up.iter().rev()).take_while(|(a, b)| a == b).count();
