@@ -38,6 +38,7 @@
 
 // docs/architecture.md draws which of these imports which.
 mod base;
+mod change;
 pub mod cover;
 mod fit;
 mod kernel;
@@ -57,6 +58,7 @@ pub use base::error::{Error, Result};
 pub use base::points::{Coordinate, MAX_COORDINATE, MAX_DIMENSION, MAX_POINTS};
 pub use base::run::{Progress, Run};
 pub use base::vectors::Vectors;
+pub use change::{Change, compare};
 pub use fit::{
     Balls, BallsAt, Ellipsoids, EllipsoidsAt, Fit, Init, Kind, Model, ModelArrays, Sizes,
 };

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
 use crate::base::run::Run;
+use crate::change;
 use crate::fit::spread::{evaluate, part};
 use crate::noise::{air, evidence, marks, score, thinning};
 use crate::parts::{
@@ -29,7 +30,8 @@ pub fn answer(request: &[u8], tables: Vec<Arc<Table>>, run: &Run) -> Result<Answ
         air::Look, air::Trace, evidence::Weigh, thinning::Thin, thinning::Compare, score::Judge,
         marks::Mark,
         part::Count, part::LookUp, part::Sums, part::Nearest, part::Powers, part::Cells,
-        evaluate::Evaluate,
+        part::Reaches, evaluate::Evaluate,
+        change::Smooth, change::Gauge,
     }
     let advice = "every machine needs the same version of nearmass";
     Err(Error::Invalid(format!("the request {name} is unknown: {advice}")))

@@ -114,7 +114,8 @@ proptest! {
         prop_assert_eq!(bits(values), bits(nearmass::dtm(points.view(), q, &run).unwrap()));
 
         let shape = nearmass::local_geometry(points.view(), q, None, None, &run).unwrap();
-        let columns = concatenate![Axis(1), shape.means, shape.eigenvalues, shape.normals];
+        let features = nearmass::ndarray::stack![Axis(1), shape.linearity(), shape.planarity(), shape.scattering()];
+        let columns = concatenate![Axis(1), shape.normals, features];
         let values = cloud.local_geometry(q, None, &run).unwrap().chunk(0).unwrap();
         prop_assert_eq!(bits(values), bits(columns));
     }

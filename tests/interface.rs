@@ -71,6 +71,7 @@ fn two_crossed_ellipses_meet_at_one() {
         cost: 0.0,
         threshold: f64::INFINITY,
         n_iter: 1,
+        limits: None,
         converged: true,
     });
     let edges = model.unwrap().filtration(f64::INFINITY, &Run::new()).unwrap().edges;

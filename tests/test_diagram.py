@@ -127,9 +127,34 @@ def test_bars_that_are_cut_off_early_are_in_doubt(dimension):
     late, early = model.persistence(max_value=0.5), model.persistence(max_value=0.025)
     assert late.is_clear and late.features[1].tolist() == [[model.persistence()[1][0, 0], np.inf]]
     assert np.allclose(np.linalg.norm(late.loops()[0], axis=1), 1, atol=0.1)
-    with pytest.warns(UserWarning, match="unsure: max_value = .* is too early"):
+    with pytest.warns(UserWarning, match="unsure: max_value is too early"):
         early.betti_numbers()
     assert not early.is_clear and "max_value=0.025, unsure" in repr(early)
+
+
+def test_so_are_those_of_a_filtration_that_was_cut():
+    model = nm.kpdtm(CIRCLE, random_state=0)
+    for graph in (
+        model.filtration(0.02),
+        nm.dtm_filtration(CIRCLE, 10, max_value=0.02),
+        nm.sparse_complex(CIRCLE, max_value=0.02),
+    ):
+        diagram = pickle.loads(pickle.dumps(graph)).persistence()
+        assert diagram.max_value == 0.02 and "too early" in diagram.doubts[-1]
+
+
+def test_a_limit_of_ones_own_keeps_the_cut_and_the_loops():
+    diagram = nm.persistence(CIRCLE, max_value=0.3)
+    assert nm.Diagram(diagram, noise=0.5).betti_numbers() == (1, 0)
+    assert len(nm.Diagram(diagram, noise=0.1).loops()) == 1
+
+
+@pytest.mark.parametrize(("spread", "k"), [(1, 10), (1, 20), (1, 30), (0, 10)])
+def test_far_clusters_of_a_few_pieces_each_are_apart(spread, k):
+    X = spread * np.random.default_rng(0).normal(size=(600, 2))
+    X[:, 0] += 1000 * (np.arange(600) % 10)
+    assert nm.kpdtm(X, k=k, random_state=0).persistence().betti_numbers() == (10, 0)
+    assert nm.kplm(X, k=k, random_state=0).persistence().betti_numbers() == (10, 0)
 
 
 def test_too_few_pieces_for_the_dimension_are_a_doubt():

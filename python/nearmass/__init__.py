@@ -11,6 +11,7 @@ first use.
 from importlib import import_module
 from typing import Any
 
+from ._change import Change, compare
 from ._core import RATIO_AG as ratio_Ag
 from ._core import RATIO_AU as ratio_Au
 from ._core import VERSION as __version__
@@ -33,6 +34,7 @@ register_moved_modules()
 __all__ = [
     "CDER",
     "Balls",
+    "Change",
     "CoverLevel",
     "CoverTree",
     "Diagram",
@@ -43,6 +45,7 @@ __all__ = [
     "NeighborIndex",
     "PointCloud",
     "__version__",
+    "compare",
     "cost_curve",
     "dtm",
     "dtm_filtration",

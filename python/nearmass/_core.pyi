@@ -35,6 +35,7 @@ __all__ = [
     "check_persistence",
     "check_size",
     "clusters",
+    "compare",
     "cost_curve",
     "dtm_filtration",
     "dtm_of_others",

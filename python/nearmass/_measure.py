@@ -122,7 +122,8 @@ def local_geometry(
     ----------
     X : (n, d) array
     q : int or "auto"
-        `"auto"` is 20, or all the points of a smaller cloud.
+        `"auto"` is 20, or all the points of a smaller cloud. In 3-D it widens a neighbourhood that
+        is only a piece of one scan line, until it shows the surface. A wire stays a line.
     queries : (m, d) array, optional
         By default X, and a point then counts itself among its q.
     viewpoint : (d,) array, optional

@@ -41,6 +41,9 @@ pub(super) trait Cloud {
     /// least power: the lower row at a tie.
     fn cells(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<CellSums>;
 
+    /// For each piece, the largest power among the unmarked points that it gets.
+    fn largest_powers(&mut self, pieces: &Pieces, run: &Run) -> Result<Vec<f64>>;
+
     /// `count` points drawn uniformly, or all of them if they are not many more.
     fn sample(&mut self, count: usize, random: &mut Pcg64, run: &Run) -> Result<Vec<Member>> {
         let points = self.counts().points;

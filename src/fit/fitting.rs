@@ -14,6 +14,7 @@ use super::ellipsoids::Ellipsoids;
 use super::in_memory::InMemory;
 use super::iteration::{Iteration, Outcome};
 use super::layout::Layout;
+use super::limits::local_limits;
 use super::model::{Model, ModelArrays, Sizes};
 use super::pieces::Kind;
 use super::settings::{Fit, Init};
@@ -53,9 +54,10 @@ impl Fit<'_> {
         let mut cloud = self.in_memory(kind, Points::cloud(points, run)?, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
+        let limits = self.limits(&mut iteration, &outcome)?;
         let Iteration { family, k, q, keep, .. } = iteration;
         let labels = cloud.labels(&family.pieces(&outcome.centers), keep, run)?;
-        model_of(&outcome, family, labels)?.with_sizes(Sizes { k, q })
+        model_of(&outcome, family, labels, limits)?.with_sizes(Sizes { k, q })
     }
 
     /// Fits a cloud of any size. Rows that are not finite are refused unless they `may_be_missing`.
@@ -84,14 +86,15 @@ impl Fit<'_> {
         let most_neighbors = cloud.cloud.room.listed_points(cloud.dim, q)?;
         if self.keep == Keep::Auto {
             let marks = Marking::new(None).apply_in_parts(cloud.cloud.clone(), run)?;
-            cloud.cloud.chunks = marks.attached_to(cloud.cloud.chunks, run)?;
+            cloud.cloud.chunks = marks.applied_to(cloud.cloud.chunks, false, run)?;
         }
         let parts = cloud.divide(Copies::Stay, DEFAULT_Q, run)?.parts;
         let mut cloud = Spread::of(parts, most_neighbors, run)?;
         let mut iteration = self.iteration(kind, &mut cloud, run)?;
         let outcome = self.best_start(&mut iteration)?;
+        let limits = self.limits(&mut iteration, &outcome)?;
         let Iteration { family, k, q, keep, .. } = iteration;
-        Ok((model_of(&outcome, family, Vec::new())?.with_sizes(Sizes { k, q })?, keep))
+        Ok((model_of(&outcome, family, Vec::new(), limits)?.with_sizes(Sizes { k, q })?, keep))
     }
 
     /// The cost for each of `keeps`, to choose one where the slope changes.
@@ -162,6 +165,16 @@ impl Fit<'_> {
         Ok(Iteration { cloud, family, k, q, keep, stop, refill_passes, random, run })
     }
 
+    /// A count or a share of the points has the one threshold of the literature.
+    fn limits(&self, iteration: &mut Iteration, outcome: &Outcome) -> Result<Option<Vec<f64>>> {
+        if self.keep != Keep::Auto {
+            return Ok(None);
+        }
+        let (pieces, run) = (iteration.family.pieces(&outcome.centers), iteration.run);
+        let largest = iteration.cloud.largest_powers(&pieces, run)?;
+        local_limits(&pieces, &largest, iteration.keep, run).map(Some)
+    }
+
     /// The outcome of least cost: the earlier start at a tie.
     fn best_start(&self, iteration: &mut Iteration) -> Result<Outcome> {
         let starts = if let Init::Centers(_) = self.init { 1 } else { self.n_init };
@@ -216,7 +229,12 @@ impl Fit<'_> {
     }
 }
 
-fn model_of(outcome: &Outcome, family: Family, labels: Vec<i64>) -> Result<Model> {
+fn model_of(
+    outcome: &Outcome,
+    family: Family,
+    labels: Vec<i64>,
+    limits: Option<Vec<f64>>,
+) -> Result<Model> {
     let Outcome { ref centers, cost, largest_power, passes, converged } = *outcome;
     let pieces = family.pieces(centers);
     let (kind, dim) = (pieces.kind(), pieces.dim);
@@ -235,6 +253,7 @@ fn model_of(outcome: &Outcome, family: Family, labels: Vec<i64>) -> Result<Model
         labels,
         cost,
         threshold: kind.level_of(largest_power),
+        limits,
         n_iter: passes,
         converged,
     })

@@ -113,11 +113,17 @@ impl<'a> InMemory<'a> {
         let assigned = self.powers().iter().zip(self.assignment.labels.as_flattened());
         for (position, (&power, &label)) in assigned.enumerate() {
             let row = self.row(position);
-            let is_unmarked = self.unmarked_lanes[position / LANES] >> (position % LANES) & 1 == 1;
-            labels[row] =
-                if is_unmarked && cut.keeps(power, row as u32) { label.into() } else { -1 };
+            labels[row] = if self.is_unmarked(position) && cut.keeps(power, row as u32) {
+                label.into()
+            } else {
+                -1
+            };
         }
         Ok(labels)
+    }
+
+    fn is_unmarked(&self, position: usize) -> bool {
+        self.unmarked_lanes[position / LANES] >> (position % LANES) & 1 == 1
     }
 
     pub fn member(&self, row: usize) -> Member {
@@ -144,6 +150,16 @@ impl Cloud for InMemory<'_> {
         // An index finds the DTM without listing the neighbours.
         let values = Dtm::neighbors(q).evaluate(index, Some(places.view()), run)?;
         Ok(values.into_iter().map(|value| value * value).collect())
+    }
+
+    fn largest_powers(&mut self, pieces: &Pieces, run: &Run) -> Result<Vec<f64>> {
+        self.assign(pieces, run)?;
+        let (mut largest, labels) = (pieces.weights.clone(), self.assignment.labels.as_flattened());
+        for position in (0..self.counts.points).filter(|&position| self.is_unmarked(position)) {
+            let slot = &mut largest[labels[position] as usize];
+            *slot = slot.max(self.powers()[position]);
+        }
+        Ok(largest)
     }
 
     fn cells(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<CellSums> {

@@ -18,6 +18,7 @@ mod fitting;
 mod in_memory;
 mod iteration;
 mod layout;
+mod limits;
 mod model;
 mod neighbor_sums;
 mod pieces;

@@ -30,6 +30,9 @@ pub struct ModelArrays {
     pub cost: f64,
     /// The largest value among the kept points. A stored model may hold infinity.
     pub threshold: f64,
+    /// For each piece, the largest value among the kept points near it. Without them, `threshold`
+    /// holds for all.
+    pub limits: Option<Vec<f64>>,
     /// The passes that were made.
     pub n_iter: usize,
     /// Whether the fit ended by itself: at a fixed point, or with a settled cost.
@@ -42,7 +45,16 @@ impl ModelArrays {
         let Self { centers, means, weights, covariances, floored, .. } = self;
         let (centers, means, weights) = (centers.clone(), means.clone(), weights.clone());
         let (covariances, floored) = (covariances.clone(), floored.clone());
-        Self { centers, means, weights, covariances, floored, labels: Vec::new(), ..*self }
+        Self {
+            centers,
+            means,
+            weights,
+            covariances,
+            floored,
+            limits: self.limits.clone(),
+            labels: Vec::new(),
+            ..*self
+        }
     }
 }
 
@@ -108,6 +120,14 @@ impl Model {
         ensure!(
             arrays.cost.is_finite() && !arrays.threshold.is_nan(),
             "cost and threshold must be numbers"
+        );
+
+        ensure!(
+            arrays
+                .limits
+                .iter()
+                .all(|all| all.len() == count && all.iter().all(|one| one.is_finite())),
+            "limits must be {count} finite numbers"
         );
 
         let (axes, shapes) = match &arrays.covariances {
@@ -178,7 +198,7 @@ impl Model {
         self.map_queries(queries, run, |value, _| value)
     }
 
-    /// The piece of least power at each query, or -1 where the value is above the threshold.
+    /// The piece of least power at each query, or -1 where the value is above that piece's limit.
     ///
     /// # Errors
     /// As for [`Model::values`].
@@ -187,7 +207,12 @@ impl Model {
     }
 
     pub(super) fn cell(&self, value: f64, piece: u32) -> i64 {
-        if value > self.arrays.threshold { -1 } else { piece.into() }
+        let ModelArrays { limits, threshold, .. } = &self.arrays;
+        if value > limits.as_ref().map_or(*threshold, |limits| limits[piece as usize]) {
+            -1
+        } else {
+            piece.into()
+        }
     }
 
     /// Whether the value at each query is at most `level`.

@@ -68,30 +68,38 @@ impl Marks {
         Ok(Outliers { threshold: self.threshold, ..marks })
     }
 
-    /// The cloud's chunks, with a value that is 1 for each marked point and else 0.
-    pub(crate) fn attached_to(self, chunks: Vec<Kept>, run: &Run) -> Result<Vec<Kept>> {
+    /// The cloud's chunks, with a value that is 1 for each marked point and else 0, or without
+    /// those points if it `drops` them.
+    pub(crate) fn applied_to(self, chunks: Vec<Kept>, drops: bool, run: &Run) -> Result<Vec<Kept>> {
         let Values { workers, chunks: scores, columns } = self.values;
         let each = chunks.into_iter().zip(scores).zip(self.cuts);
         workers.make(
-            each.map(|((chunk, scores), cut)| (Mark { columns, cut }, vec![chunk, scores])),
+            each.map(|((chunk, scores), cut)| (Mark { columns, cut, drops }, vec![chunk, scores])),
             run,
         )
     }
 }
 
-/// Reads a chunk and its scores. Makes the chunk with its marks as values.
+/// Reads a chunk and its scores. Makes the chunk with its marks as values, or its unmarked points.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Mark {
     columns: usize,
     cut: Cut,
+    drops: bool,
 }
 
 impl Request for Mark {
     const STAGE: &'static str = "marking";
     type Reply = ();
 
-    fn answer(self, tables: Tables, _: &Run) -> Result<((), Tables)> {
+    fn answer(self, tables: Tables, run: &Run) -> Result<((), Tables)> {
         let marks = Outliers::of(&tables[1], self.columns, self.cut).is_outlier;
-        Ok(((), vec![Arc::new(tables[0].with_words(marks.into_iter().map(u64::from).collect()))]))
+        let made = if self.drops {
+            let unmarked = (0..marks.len()).filter(|&row| !marks[row]);
+            Table::of_points(tables[0].points(run)?.select(unmarked))
+        } else {
+            tables[0].with_words(marks.into_iter().map(u64::from).collect())
+        };
+        Ok(((), vec![Arc::new(made)]))
     }
 }

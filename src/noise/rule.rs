@@ -56,7 +56,7 @@ impl Rule {
         let figures = Figures {
             space,
             thinning: Thinning { q: masses.q, count, usual_radius: sample.usual_radius() },
-            clutter_radius: clutter.radius(|probes| cloud.dtm_at(&probes, masses.clutter, run))?,
+            clutter_radius: clutter.radius(|probes| cloud.dtm_at(probes, masses.clutter, run))?,
             has_viewpoint: sight.is_some_and(|sight| sight.fits(&sample)),
         };
         let ratios = thinning::ratios(&cloud.parts, &evidence, figures, run)?;

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cloud::Values;
-use super::halo::Parts;
+use super::halo::{Parts, Reach};
 use super::partition::Partition;
 use super::routes::{GoBack, NOWHERE, Routes, merge_copies, union};
 use super::survey::{Surveyed, is_finite};
@@ -38,7 +38,7 @@ pub(crate) struct Divided {
     /// For each part, the places of its frequent points.
     pub frequent: Vec<Vec<u32>>,
     pub way_back: WayBack,
-    pub(super) partition: Partition,
+    partition: Partition,
 }
 
 pub(crate) struct WayBack {
@@ -98,6 +98,51 @@ impl WayBack {
         let mut requests: Vec<_> = self.chunks.into_iter().map(start).collect();
         receivers.into_iter().zip(shares).for_each(|(chunk, share)| requests[chunk].1.push(share));
         Ok(Values { chunks: self.workers.make(requests, run)?, workers: self.workers, columns })
+    }
+}
+
+impl Divided {
+    /// Answers the points of some tables from this cloud's points within `reach` of each.
+    ///
+    /// The `request` reads some of those queries and then pieces of the cloud, and makes so many
+    /// `columns` for each query. The results come as one table for each of `queries`.
+    pub fn answer_queries<R: Request<Reply = ()> + Clone>(
+        &self,
+        queries: Vec<Kept>,
+        request: R,
+        (reach, columns): (Reach, usize),
+        run: &Run,
+    ) -> Result<Vec<Kept>> {
+        let (workers, parts) = (&self.parts.workers, self.parts.tables.len());
+        let share_out = |table| {
+            let partition = self.partition.clone();
+            (ShareOut { partition, parts, first_row: 0, merges_copies: false }, vec![table])
+        };
+        let shared_out = workers.ask(queries.into_iter().map(share_out), run)?;
+        // In one wave each part gets one share, so that no task holds the questions of many.
+        let (mut waves, mut shares_of_part) = (Vec::<Vec<_>>::new(), vec![0; parts]);
+        let mut ways_back = Vec::new();
+        for (number, (sizes, tables)) in shared_out.into_iter().enumerate() {
+            for (slot, &(part, _)) in (1..).zip(&sizes) {
+                waves.resize_with(waves.len().max(shares_of_part[part] + 1), Vec::new);
+                waves[shares_of_part[part]].push(((part, tables[slot].clone()), (number, slot)));
+                shares_of_part[part] += 1;
+            }
+            let len = sizes.iter().map(|&(_, size)| size).sum();
+            ways_back.push((GoBack { sizes: vec![len], columns }, tables));
+        }
+        for wave in waves {
+            let (shares, slots): (Vec<_>, Vec<_>) = wave.into_iter().unzip();
+            let requests = self
+                .parts
+                .near(shares, reach, run)?
+                .into_iter()
+                .map(|pieces| (request.clone(), pieces));
+            for (results, (number, slot)) in workers.make(requests, run)?.into_iter().zip(slots) {
+                ways_back[number].1[slot] = results;
+            }
+        }
+        workers.make(ways_back, run)
     }
 }
 

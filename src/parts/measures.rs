@@ -1,9 +1,7 @@
 //! Measures of a cloud in parts. Each part, with its halo, runs the code of a whole cloud.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use ndarray::{Axis, concatenate};
 use serde::{Deserialize, Serialize};
 
 use super::cloud::{Cloud, Values};
@@ -15,8 +13,8 @@ use super::workers::{Request, Tables};
 use crate::base::error::Result;
 use crate::base::points::Points;
 use crate::base::run::Run;
-use crate::measure::{Dtm, geometry_in, usable_q};
-use crate::search::{Index, Metric};
+use crate::measure::{Dtm, Size, WIDEST, geometry_in, usable_q};
+use crate::search::Metric;
 
 impl Cloud {
     /// [`dtm`](crate::dtm), in one column.
@@ -27,8 +25,8 @@ impl Cloud {
         self.survey(false, run)?.measure(Measure::Dtm(Metric::Euclidean), Some(q), run)
     }
 
-    /// [`local_geometry`](crate::local_geometry) of each point. The columns are its mean, its eigenvalues and its normal.
-    /// They are NaN in a row that is not finite, which is nobody's neighbour.
+    /// [`local_geometry`](crate::local_geometry) of each point. The columns are its normal, and
+    /// then its linearity, planarity and scattering. They are NaN in a row that is not finite, which is nobody's neighbour.
     ///
     /// # Errors
     /// As for [`local_geometry`](crate::local_geometry), and those of the workers.
@@ -38,8 +36,12 @@ impl Cloud {
         viewpoint: Option<&[f64]>,
         run: &Run,
     ) -> Result<Values> {
-        let measure = Measure::Geometry { viewpoint: viewpoint.map(<[f64]>::to_vec) };
-        self.survey(true, run)?.measure(measure, q.into(), run)
+        let (q, viewpoint) = (q.into(), viewpoint.map(<[f64]>::to_vec));
+        self.survey(true, run)?.measure(
+            Measure::Geometry { viewpoint, widens: q.is_none() },
+            q,
+            run,
+        )
     }
 }
 
@@ -49,16 +51,21 @@ pub(crate) enum Measure {
     Dtm(Metric),
     Geometry {
         viewpoint: Option<Vec<f64>>,
+        widens: bool,
     },
 }
 
 impl Surveyed {
     pub fn measure(self, measure: Measure, q: Option<usize>, run: &Run) -> Result<Values> {
         let q = usable_q(q, self.count)?;
-        let columns = if let Measure::Dtm(_) = measure { 1 } else { 3 * self.dim };
+        let (columns, count) = match measure {
+            Measure::Dtm(_) => (1, q),
+            Measure::Geometry { widens: true, .. } if self.dim == 3 => (6, WIDEST),
+            Measure::Geometry { .. } => (self.dim + 3, q),
+        };
         let Divided { parts, way_back, .. } = self.divide(Copies::Stay, q, run)?;
         let (workers, pieces) =
-            (parts.workers.clone(), parts.with_halos(Reach { count: q, hops: 1 }, run)?);
+            (parts.workers.clone(), parts.with_halos(Reach { count, hops: 1 }, run)?);
         drop(parts);
         let request = |pieces| (Search { measure: measure.clone(), q, has_queries: false }, pieces);
         way_back.take(workers.make(pieces.into_iter().map(request), run)?, columns, run)
@@ -66,27 +73,18 @@ impl Surveyed {
 }
 
 impl Divided {
-    /// The distance to measure at a few places that the coordinator holds, in any order.
-    pub fn dtm_at(&self, places: &Points, q: usize, run: &Run) -> Result<Vec<f64>> {
-        let (workers, mut in_parts) = (&self.parts.workers, BTreeMap::<_, Vec<f64>>::new());
-        for place in places.rows() {
-            in_parts.entry(self.partition.part_of(place, 0)).or_default().extend(place);
-        }
-        let table = |values| Arc::new(Table::of_points(Points::trusted(values, places.dim())));
-        let queries = in_parts.into_iter().map(|(part, all)| Ok((part, workers.keep(table(all))?)));
-        let pieces =
-            self.parts.near(queries.collect::<Result<_>>()?, Reach { count: q, hops: 1 }, run)?;
-        let search = || Search { measure: Measure::Dtm(Metric::Euclidean), q, has_queries: true };
-        let mut values = Vec::new();
-        for table in workers.make(pieces.into_iter().map(|pieces| (search(), pieces)), run)? {
-            values.extend(workers.fetch(&table)?.values::<f64>());
-        }
-        Ok(values)
+    /// The distance to measure at a few places that the coordinator holds.
+    pub fn dtm_at(&self, places: Points, q: usize, run: &Run) -> Result<Vec<f64>> {
+        let workers = &self.parts.workers;
+        let queries = vec![workers.keep(Arc::new(Table::of_points(places)))?];
+        let search = Search { measure: Measure::Dtm(Metric::Euclidean), q, has_queries: true };
+        let found = self.answer_queries(queries, search, (Reach { count: q, hops: 1 }, 1), run)?;
+        Ok(workers.fetch(&found[0])?.values().to_vec())
     }
 }
 
 /// Reads a part or some queries, and then the pieces of their halo. Makes their values.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Search {
     measure: Measure,
     q: usize,
@@ -103,31 +101,39 @@ impl Request for Search {
         } else if self.has_queries {
             let queries = tables.remove(0);
             let around = Surroundings::of(tables, run)?;
-            self.values(around.index(), Some(&queries.points(run)?), run)?
+            self.values(&around, Some(&queries.points(run)?), run)?
         } else {
             let around = Surroundings::of(tables, run)?;
-            around.own(self.values(around.index(), None, run)?)
+            around.own(self.values(&around, None, run)?)
         };
         Ok(((), vec![Arc::new(Table::of_values(values))]))
     }
 }
 
 impl Search {
-    fn values(&self, index: &Index, queries: Option<&Points>, run: &Run) -> Result<Vec<f64>> {
-        let queries = queries.map(Points::view);
-        let viewpoint = match &self.measure {
+    fn values(
+        &self,
+        around: &Surroundings,
+        queries: Option<&Points>,
+        run: &Run,
+    ) -> Result<Vec<f64>> {
+        let (index, queries) = (around.index(), queries.map(Points::view));
+        let (viewpoint, widens) = match &self.measure {
             Measure::Dtm(metric) => {
                 return Dtm::neighbors(self.q).evaluate(&index.measuring(*metric), queries, run);
             }
-            Measure::Geometry { viewpoint } => viewpoint,
+            Measure::Geometry { viewpoint, widens } => (viewpoint, *widens),
         };
         let points = index.searched_points(run)?;
-        let shape = geometry_in(index, &points, self.q, queries, viewpoint.as_deref(), run)?;
-        let columns = [shape.means.view(), shape.eigenvalues.view(), shape.normals.view()];
-        Ok(concatenate(Axis(1), &columns)
-            .expect("each has a row a query")
-            .iter()
-            .copied()
-            .collect())
+        let row_of = |place: usize| around.table.row(place);
+        let size = if widens { Size::Widening(self.q, &row_of) } else { Size::Exactly(self.q) };
+        let shape = geometry_in(index, &points, size, queries, viewpoint.as_deref(), run)?;
+        let features = [shape.linearity(), shape.planarity(), shape.scattering()];
+        let mut values = Vec::with_capacity(shape.normals.len() + 3 * features[0].len());
+        for (row, normal) in shape.normals.outer_iter().enumerate() {
+            values.extend(normal);
+            values.extend(features.iter().map(|feature| feature[row]));
+        }
+        Ok(values)
     }
 }

@@ -43,6 +43,23 @@ pub fn local_geometry<'py>(
     PyTuple::new(py, [tables, features].concat())
 }
 
+/// The fields of `nearmass.Change`, in order.
+#[pyfunction]
+pub fn compare<'py>(
+    py: Python<'py>,
+    before: Matrix,
+    after: Matrix,
+    how: How,
+) -> PyResult<(Vector<'py, f64>, Vector<'py, f64>, Vector<'py, bool>)> {
+    let (before, after) = (before.as_array(), after.as_array());
+    let change = how.run(py, |run| crate::change::compare(before, after, run))?;
+    Ok((
+        change.distances.into_pyarray(py),
+        change.detection_levels.into_pyarray(py),
+        change.is_changed.into_pyarray(py),
+    ))
+}
+
 /// The settings of `nearmass.outliers`.
 #[derive(FromPyObject)]
 #[pyo3(from_item_all)]

@@ -124,7 +124,7 @@ mod _core {
         cover::tree::{Cloud, EdgeStream, Tree},
         laz::LazCodec,
         measures::{
-            Novelty, check_choice, check_size, dtm_of_others, keep_count, local_geometry,
+            Novelty, check_choice, check_size, compare, dtm_of_others, keep_count, local_geometry,
             local_moments, outliers,
         },
         models::fits::{cost_curve, fit},

@@ -202,6 +202,29 @@ impl Workers {
         Ok((Model::of(model)?, kept))
     }
 
+    fn features(
+        &self,
+        chunks: Bound<PyList>,
+        q: Option<usize>,
+        viewpoint: Option<Vec<f64>>,
+        how: How,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let values = self
+            .run(&chunks, how, |cloud, run| cloud.local_geometry(q, viewpoint.as_deref(), run))?;
+        to_handles(chunks.py(), &values.chunks)
+    }
+
+    fn compare(
+        &self,
+        before: Bound<PyList>,
+        after: Bound<PyList>,
+        how: How,
+    ) -> PyResult<Vec<Py<PyAny>>> {
+        let before = self.cloud_of(&before)?;
+        let values = self.run(&after, how, |cloud, run| cloud.change_since(before, run))?;
+        to_handles(after.py(), &values.chunks)
+    }
+
     fn evaluate(&self, chunks: Bound<PyList>, model: &Model, how: How) -> PyResult<Vec<Py<PyAny>>> {
         let values =
             self.run(&chunks, how, |cloud, run| model.model().apply_in_parts(cloud, run))?;
@@ -210,14 +233,18 @@ impl Workers {
 }
 
 impl Workers {
+    fn cloud_of(&self, chunks: &Bound<PyList>) -> PyResult<Cloud> {
+        let cloud = Cloud { chunks: chunks.iter().map(to_kept).collect(), ..self.cloud.clone() };
+        chunks.del_slice(0, chunks.len()).map(|()| cloud)
+    }
+
     fn run<T: Send>(
         &self,
         chunks: &Bound<PyList>,
         how: How,
         job: impl FnOnce(Cloud, &Run) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let cloud = Cloud { chunks: chunks.iter().map(to_kept).collect(), ..self.cloud.clone() };
-        chunks.del_slice(0, chunks.len())?;
+        let cloud = self.cloud_of(chunks)?;
         let outcome = how.run(chunks.py(), |run| job(cloud, run));
         self.remote.as_ref().and_then(|remote| lock(&remote.raised).take()).map_or(outcome, Err)
     }

@@ -40,6 +40,8 @@ pub(super) struct Skeleton<'a> {
     pub scale: Scale,
     /// Whether the vertices are too few to resolve a shape of the cloud's dimension.
     pub is_coarse: bool,
+    /// Vertices that lie farther apart than this do not sample one shape, however few they are.
+    pub most_spacing: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -109,22 +111,36 @@ impl Skeleton<'_> {
             sides_of(self.births.iter().zip(self.sizes).map(vertex).collect(), self.forest);
         let total = self.sizes.iter().sum::<usize>().max(1) as f64;
         let share = |side: &Side| side.size as f64 / total;
-        let join = |(edge, sides): (&Edge, [Side; 2])| {
-            let [a, b] = sides.map(|side| {
-                ruler.score(side.height, edge.level) * (share(&side) / SOLID_SHARE).min(1.0)
-            });
-            let bar = ruler.seen([sides[0].birth.max(sides[1].birth), edge.level])?;
+        let score = |side: &Side, level| {
+            ruler.score(side.height, level) * (share(side) / SOLID_SHARE).min(1.0)
+        };
+        let is_no_stray = |side: &Side| share(side) >= STRAY_SHARE;
+        let join = |(edge, [a, b]): (&Edge, [Side; 2])| {
+            let (bar, level) = (ruler.seen([a.birth.max(b.birth), edge.level])?, edge.level);
             Some(Scored {
                 bar,
-                score: a.min(b),
-                is_gap: sides.iter().all(|side| share(side) >= STRAY_SHARE),
+                score: score(&a, level).min(score(&b, level)),
+                is_gap: is_no_stray(&a) && is_no_stray(&b),
             })
         };
-        let oldest = left.iter().map(|side| side.birth).fold(f64::INFINITY, f64::min);
-        let lasting = left.iter().filter(|side| side.birth == oldest || share(side) >= STRAY_SHARE);
-        let lasting = lasting.filter_map(|side| ruler.seen([side.birth, f64::INFINITY]));
-        let lasting = lasting.map(|bar| Scored { bar, score: f64::INFINITY, is_gap: false });
-        self.forest.iter().zip(sides).filter_map(join).chain(lasting).collect()
+        let oldest = left.iter().min_by(|a, b| a.birth.total_cmp(&b.birth));
+        let lasting = |side: &Side| {
+            let is_oldest = oldest.is_some_and(|oldest| std::ptr::eq(oldest, side));
+            let bar = ruler
+                .seen([side.birth, f64::INFINITY])
+                .filter(|_| is_oldest || is_no_stray(side))?;
+            Some(Scored {
+                bar,
+                score: if is_oldest { f64::INFINITY } else { score(side, f64::INFINITY) },
+                is_gap: true,
+            })
+        };
+        self.forest
+            .iter()
+            .zip(sides)
+            .filter_map(join)
+            .chain(left.iter().filter_map(lasting))
+            .collect()
     }
 }
 
@@ -141,6 +157,7 @@ impl Ruler {
         };
         // Two balls meet when each has grown by half the gap between them.
         ruler.spacing = 2.0 * quantile(forest.iter().map(rise), 0.75).max(0.0).sqrt();
+        ruler.spacing = ruler.spacing.min(skeleton.most_spacing);
         ruler
     }
 
@@ -201,6 +218,7 @@ impl Ruler {
                 last_gap = last_gap.max(self.radius(self.square(gap.bar[1].min(self.max_value))));
             }
             verdicts.push(Verdict { features, others, max_birth });
+            // A single gap decides this, so a milder rule allows more than it does elsewhere.
             max_birth = self.level(LATE / demand.min(1.0).powi(2) * last_gap);
         }
         verdicts
@@ -226,7 +244,7 @@ impl Verdict {
         let is_cut_off = |one: &Scored| one.is_gap && one.bar[1] == f64::INFINITY;
         let mut counts = rivals.iter().map(|rival| rival.features.len());
         if self.others.iter().any(is_cut_off) || (dimension > 0 && self.max_birth > max_value) {
-            Some(format!("max_value = {max_value:.3e} is too early to tell the {name}"))
+            Some(format!("max_value is too early to tell the {name}"))
         } else if let Some(count) = counts.find(|&count| count != self.features.len()) {
             Some(format!("the count of {name} is a close call, and could be {count}"))
         } else if dimension > 0

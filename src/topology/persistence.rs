@@ -5,12 +5,13 @@ use super::features::Skeleton;
 use super::filtration::{Bar, Filtration};
 use super::homology::{Homology, MOST_DIMENSIONS};
 use super::meeting::Meetings;
-use super::prominence::intrinsic_dimension;
+use super::prominence::{FEW_PIECES, intrinsic_dimension};
 use super::spanning::spanning_tree;
+use crate::base::algebra::quantile;
 use crate::base::error::{Result, ensure};
 use crate::base::points::Points;
 use crate::base::run::Run;
-use crate::fit::Model;
+use crate::fit::{Kind, Model};
 use ndarray::Array2;
 
 /// The largest prime whose square fits in 31 bits.
@@ -19,6 +20,11 @@ const LARGEST_FIELD: u32 = 46_337;
 const MOST_WORK: usize = 20_000_000;
 /// A hole is hardly seen with fewer pieces along each dimension of the shape.
 const LEAST_PIECES_ACROSS: f64 = 5.0;
+
+/// The cells of an even curve lie √12 times their root mean square radius apart.
+const SPACING_PER_SIZE: f64 = 4.0;
+/// In its own metric, an ellipsoid holds its cell within so many standard deviations.
+const ELLIPSOID_SIZE: f64 = 3.0;
 
 /// What to compute of a diagram.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -75,7 +81,7 @@ impl Persistence {
 }
 
 impl Filtration {
-    /// The diagram of the flag complex.
+    /// The diagram of the flag complex. If the edges were cut at a `max_value`, give that again.
     ///
     /// # Errors
     /// If the fields do not agree with each other, the dimension is above 31, the coefficients are
@@ -83,8 +89,15 @@ impl Filtration {
     pub fn persistence(&self, wanted: Persistence, run: &Run) -> Result<Diagram> {
         let (holes, max_value) = wanted.holes(self, usize::MAX, run)?;
         let (sizes, forest) = (&vec![1; self.vertices.len()], &self.spanning_forest(run)?);
-        Ok(Skeleton { births: &self.vertices, sizes, forest, scale: self.scale, is_coarse: false }
-            .diagram(holes, max_value))
+        Ok(Skeleton {
+            births: &self.vertices,
+            sizes,
+            forest,
+            scale: self.scale,
+            is_coarse: false,
+            most_spacing: f64::INFINITY,
+        }
+        .diagram(holes, max_value))
     }
 }
 
@@ -138,6 +151,19 @@ impl Model {
         Ok(cycles.into_iter().map(|cycle| along(cycle).into_matrix()).collect())
     }
 
+    /// Pieces that cover one shape lie within a few times their cells' size of each other.
+    fn most_spacing(&self) -> f64 {
+        let usual_weight = quantile(self.weights().iter().copied(), 0.5);
+        match self.kind() {
+            Kind::Ellipsoids => SPACING_PER_SIZE * ELLIPSOID_SIZE,
+            // Many places with copies alone are a rounded cloud, whose step is its spacing.
+            Kind::Balls if usual_weight == 0.0 && self.weights().len() > FEW_PIECES => {
+                f64::INFINITY
+            }
+            Kind::Balls => SPACING_PER_SIZE * self.cost().max(usual_weight).sqrt(),
+        }
+    }
+
     /// The diagram with these bars from dimension 1 up.
     pub(crate) fn diagram_with(
         &self,
@@ -157,15 +183,22 @@ impl Model {
             |dimension: f64| (pieces.len() as f64) < LEAST_PIECES_ACROSS.powf(dimension);
         let is_coarse =
             are_fewer(self.means().ncols() as f64) && are_fewer(intrinsic_dimension(self, run)?);
-        Ok(Skeleton { births, sizes, forest, scale: self.scale(), is_coarse }
-            .diagram(holes, max_value))
+        Ok(Skeleton {
+            births,
+            sizes,
+            forest,
+            scale: self.scale(),
+            is_coarse,
+            most_spacing: self.most_spacing(),
+        }
+        .diagram(holes, max_value))
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::fit::{Fit, Kind};
+    use crate::fit::Fit;
 
     fn circle() -> Result<Model> {
         let along = |(row, axis): (usize, usize)| [f64::cos, f64::sin][axis](row as f64);

@@ -15,7 +15,7 @@ use crate::fit::{Kind, Model};
 use crate::search::knn;
 
 /// So few pieces tell nothing of the sampling: any gap between them may be real.
-const FEW_PIECES: usize = 24;
+pub(super) const FEW_PIECES: usize = 24;
 
 /// What an edge of the spanning tree does to the two components that it joins.
 #[derive(Clone, Copy)]

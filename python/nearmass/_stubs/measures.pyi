@@ -1,7 +1,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Self, final
 
-from .._convert import Bytes, Floats, How
+from .._convert import Bools, Bytes, Floats, How
 from .searches import Index
 
 DEFAULT_Q: int
@@ -9,6 +9,7 @@ DEFAULT_Q: int
 def local_moments(
     points: Floats, q: int, queries: Floats | None, how: How
 ) -> tuple[Floats, Floats]: ...
+def compare(before: Floats, after: Floats, how: How) -> tuple[Floats, Floats, Bools]: ...
 def local_geometry(
     points: Floats,
     q: int | None,

@@ -3,6 +3,7 @@
 import argparse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from .._convert import Keep
 from .._core import VERSION
@@ -13,6 +14,7 @@ _INPUTS = (
     "raw sweeps (BIN); several files are one cloud"
 )
 _OUTPUT = "a file, or a folder for several inputs"
+_POINT: dict[str, Any] = {"type": float, "nargs": 3, "metavar": ("X", "Y", "Z")}
 _KEEP = "the points that are signal: a count, a share such as 0.98, or auto (auto)"
 
 
@@ -44,16 +46,43 @@ def build_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.Argument
         "add a model's outlier_score, cell and outlier to each point",
         "shape.npz scan.laz -o scored.laz",
     )
+    compare = command(
+        "compare",
+        "add the signed distance from an earlier scan, and whether it is a change",
+        "2024.laz 2026.laz -o change.laz --plot change.png",
+    )
+    features = command(
+        "features", "add normals, linearity, planarity and scattering", "scan.laz -o out.laz"
+    )
     demo.add_argument(
         "-o", "--output", type=Path, default=Path("demo.png"), help="the picture (demo.png)"
     )
     _add_denoise_options(denoise)
     _add_fit_options(fit)
     score.add_argument("model", metavar="MODEL.npz", type=Path, help="a file that fit wrote")
-    score.add_argument("-o", "--output", metavar="OUT", required=True, help=_OUTPUT)
-    for each in (denoise, fit, score):
+    compare.add_argument("before", metavar="BEFORE", type=Path, help="the earlier scan")
+    compare.add_argument(
+        "after", metavar="AFTER", type=Path, help="the later scan, which is written again"
+    )
+    compare.add_argument("--plot", metavar="PNG", type=Path, help="also draw the rises and falls")
+    features.add_argument(
+        "--q",
+        type=_count_or_auto,
+        default="auto",
+        help="neighbours of each point (auto: 20, and more on a scan line)",
+    )
+    features.add_argument(
+        "--viewpoint",
+        **_POINT,
+        help="the place that the normals face (that of a sweep or organised PCD file, or else up)",
+    )
+    for each in (score, compare, features):
+        each.add_argument("-o", "--output", metavar="OUT", required=True, help=_OUTPUT)
+    for each in (denoise, fit, score, features):
+        each.add_argument("inputs", metavar="IN", type=Path, nargs="+", help=_INPUTS)
+    for each in (denoise, fit, score, compare, features):
         _add_input_options(each)
-    for each in (demo, denoise, fit, score):
+    for each in commands.choices.values():
         each.add_argument("--jobs", type=_jobs, metavar="N", help="the most threads (all cores)")
         each.add_argument("--force", action="store_true", help="replace files that exist")
         each.add_argument("--quiet", action="store_true", help="print nothing but errors")
@@ -81,9 +110,7 @@ def _add_denoise_options(parser: argparse.ArgumentParser) -> None:
     )
     add(
         "--viewpoint",
-        type=float,
-        nargs=3,
-        metavar=("X", "Y", "Z"),
+        **_POINT,
         help="the place from which one scan was taken, to mark snow, fog and veils too "
         "(that of a .bin sweep or an organised PCD file)",
     )
@@ -128,7 +155,6 @@ def _add_fit_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_input_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("inputs", metavar="IN", type=Path, nargs="+", help=_INPUTS)
     add(
         "--columns",
         type=lambda text: text.split(","),

@@ -53,6 +53,18 @@ def score(options: Namespace) -> Summary:
     return jobs.score(options.model, options.inputs, options.output, **_shared(options))
 
 
+def compare(options: Namespace) -> Summary:
+    return jobs.compare(
+        options.before, options.after, options.output, plot=options.plot, **_shared(options)
+    )
+
+
+def features(options: Namespace) -> Summary:
+    return jobs.features(
+        options.inputs, options.output, q=options.q, viewpoint=options.viewpoint, **_shared(options)
+    )
+
+
 def _shared(options: Namespace) -> dict[str, Any]:
     return {
         "columns": options.columns,

@@ -11,11 +11,24 @@ from ._tables import Table
 
 _MOST_LISTED = 30
 _HEIGHT = re.compile(r"(z|h|rl)([\W_]|$)|.*(alt(itude)?\b|elev|height|depth)|.*[\W_]z$")
+_ANGLES = {
+    "x": re.compile(r"(decimal_?|gps_?)?(lon|lng|long|longitude)([\W_]?(deg(rees)?|dd|wgs84))?"),
+    "y": re.compile(r"(decimal_?|gps_?)?(lat|latitude)([\W_]?(deg(rees)?|dd|wgs84))?"),
+}
 
 
 def plain(name: str) -> str:
     """A name without case, comment mark or unit: ' //X (m)' is 'x'."""
     return re.sub(r"\s*[(\[].*[)\]]$", "", name.strip().lstrip("#/% ")).casefold()
+
+
+def angle_axes(names: Sequence[str]) -> list[str] | None:
+    """x, y and z for a longitude, a latitude and at most one other column, in the names' order."""
+    roles = [
+        next((axis for axis, form in _ANGLES.items() if form.fullmatch(plain(name))), "z")
+        for name in names
+    ]
+    return roles if sorted(roles) in (["x", "y"], ["x", "y", "z"]) else None
 
 
 def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
@@ -30,6 +43,13 @@ def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
         if list(names) == positions(len(names)) and len(names) <= 3:
             return list(range(len(names)))
         if not {"x", "y"} <= set(plain_names):
+            forms = [*_ANGLES.values(), _HEIGHT]
+            matches = [form.match if form is _HEIGHT else form.fullmatch for form in forms]
+            found_axes = [
+                i for match in matches for i, name in enumerate(plain_names) if match(name)
+            ]
+            if angle_axes([names[place] for place in found_axes]):
+                return found_axes
             raise ValueError(f"it has no columns named x and y: {advice}")
         if "z" not in plain_names and any(
             _HEIGHT.match(name.replace("_", " ")) for name in plain_names

@@ -21,6 +21,8 @@ from ._tables import Table
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 _SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 _COMMON_NAMES = {"colorRed": "red", "colorGreen": "green", "colorBlue": "blue"}
+_LIMITS = {name: ("colorLimits", field) for field, name in _COMMON_NAMES.items()}
+_LIMITS["intensity"] = ("intensityLimits", "intensity")
 # A pose or a single float makes digits that no scanner measured: those past the micrometre.
 _PRECISION = 0.501e-6
 
@@ -31,6 +33,7 @@ class _Scan:
     types: dict[str, np.dtype[Any]]
     rotation: Floats
     translation: Floats
+    limits: dict[str, list[float]]
 
     @property
     def axes(self) -> Sequence[str]:
@@ -54,8 +57,8 @@ class _Scan:
         state = "cartesianInvalidState" if self.axes is _CARTESIAN else "sphericalInvalidState"
         if state in fields:
             points[fields[state] != 0] = np.nan
-        elif self.translation.any():
-            points[~local.any(axis=1)] = np.nan  # Once moved, they would pass for real points.
+        elif self.translation.any() and np.count_nonzero(at_origin := ~local.any(axis=1)) > 1:
+            points[at_origin] = np.nan  # Once moved, they would pass for real points.
         return points
 
 
@@ -81,6 +84,14 @@ class E57Source(Source):
             raise ValueError(f"it counts {self.count} points, but has only {store.size} bytes")
         if not all(scan.has_only_stored_digits for scan in self._scans):
             self._precision = _PRECISION
+
+        stated = {name: [scan.limits[name] for scan in self._scans] or [0] for name in _LIMITS}
+        ends = {
+            name: (float(np.min(pairs)), float(np.max(pairs))) for name, pairs in stated.items()
+        }
+        self._limits = {
+            name: (low, high) for name, (low, high) in ends.items() if 0 < high - low < 1e30
+        }
 
         self._types: dict[str, np.dtype[Any]] = {}
         for name in (name for scan in self._scans for name in scan.types if name not in scan.axes):
@@ -142,9 +153,10 @@ class E57Source(Source):
 
 def _scan(node: Any) -> _Scan:
     def figures(path: str, defaults: dict[str, float]) -> list[float]:
-        if not node.isDefined(path):
+        if not all(node.isDefined(f"{path}/{name}") for name in defaults):
             return list(defaults.values())
-        return [node[f"{path}/{name}"].value() for name in defaults]
+        leaves = (node[f"{path}/{name}"] for name in defaults)
+        return [getattr(leaf, "scaledValue", leaf.value)() for leaf in leaves]
 
     w, *axis = figures("pose/rotation", {"w": 1, "x": 0, "y": 0, "z": 0})
     cross = np.cross(np.eye(3), axis)
@@ -152,7 +164,11 @@ def _scan(node: Any) -> _Scan:
     rotation = np.eye(3) + 2 * (w * cross + cross @ cross) / (w * w + np.dot(axis, axis) or 1)
     translation = np.array(figures("pose/translation", dict.fromkeys("xyz", 0)), np.float64)
     types = dict(_fields(libe57.StructureNode(node["points"].prototype())))
-    scan = _Scan(node["points"].childCount(), types, rotation, translation)
+    limits = {
+        name: figures(path, {f"{field}Minimum": 0, f"{field}Maximum": 0})
+        for name, (path, field) in _LIMITS.items()
+    }
+    scan = _Scan(node["points"].childCount(), types, rotation, translation, limits)
     if not set(scan.axes) <= types.keys():
         raise ValueError("a scan has neither Cartesian nor spherical coordinates")
     return scan

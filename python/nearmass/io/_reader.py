@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from .._convert import Bools, Floats
-from ._columns import are_numbered, choose, positions
+from ._columns import angle_axes, are_numbered, choose, positions
 from ._edit import BLOCK_ROWS, Block, Changes, Progress
 from ._store import Store, reading
-from ._system import System
+from ._system import DEGREES, System
 from ._tables import Column, Table
 from ._threads import in_order
 
@@ -66,6 +66,8 @@ class Reader(ABC):
 
     # How far the coordinates are known, where we computed them and their last digits mean nothing.
     _precision = 0.0
+    # The least and the greatest value that the file allows for a colour or the intensity.
+    _limits: Mapping[str, tuple[float, float]] = {}
     # Whether reading a block again would decode it again. Otherwise memory is better spared.
     _holds_blocks = False
     _axes_are_assumed = False
@@ -135,6 +137,8 @@ class Reader(ABC):
         self.names, self._places = list(names), choose(names, wanted)
         self.columns = [self.names[place].strip() for place in self._places]
         self._axes_are_assumed = wanted is None and self.names == positions(3)
+        if angle_axes(self.columns):
+            self.system = DEGREES
 
     def _check_numbers(self) -> None:
         columns = list(self._table(None).items())
@@ -242,7 +246,11 @@ class Reader(ABC):
             Degrees become three coordinates from the Earth's centre. Without a stated system,
             or with one in metres, this is `points` itself.
         """
-        return self.system._in_metres(points, self.columns)
+        return self.system._in_metres(points, self._axes)
+
+    @property
+    def _axes(self) -> list[str]:
+        return (angle_axes(self.columns) if self.system == DEGREES else None) or self.columns
 
     def _blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         with reading(self.path):

@@ -84,6 +84,10 @@ class System:
         return name if self.vertical_unit == 1 else f"{name} (z in {self.vertical_unit:.7g} m)"
 
 
+DEGREES = System(None, math.radians(1), 1.0, True, "longitude and latitude")
+"""That of columns with such names."""
+
+
 def parts_of(crs: Any) -> list[Any]:
     """The horizontal system and, if there is one, the vertical, without their datum shifts."""
     if crs.is_bound:

@@ -16,8 +16,10 @@ Every job takes these keywords.
 | `progress` | whether to draw a bar |
 """
 
+from ._compare import compare
 from ._denoise import denoise
+from ._features import features
 from ._fit import fit
 from ._score import score
 
-__all__ = ["denoise", "fit", "score"]
+__all__ = ["compare", "denoise", "features", "fit", "score"]

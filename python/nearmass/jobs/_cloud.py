@@ -96,6 +96,16 @@ def marked_by_model(table: _core.Table) -> Block:
     return {"outlier_reason": reasons, "outlier_score": values, "cell": cells.astype(np.int32)}
 
 
+def measured(types: dict[str, type], table: _core.Table) -> Block:
+    """The columns of a job that marks nothing. Integers are 0 where there is no value."""
+    values = table.to_bytes().view(np.float64).reshape(-1, len(types))
+    columns = {
+        name: (column if kind is np.float32 else np.nan_to_num(column)).astype(kind)
+        for (name, kind), column in zip(types.items(), values.T, strict=True)
+    }
+    return columns | {"outlier_reason": np.zeros(len(values), np.uint8)}
+
+
 def _nothing(with_scores: bool, status: _core.Table) -> Block:
     reasons = np.zeros_like(unpacked(status)["state"])
     scores = {"outlier_score": np.full(len(reasons), np.nan)} if with_scores else {}

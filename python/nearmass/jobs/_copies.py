@@ -45,7 +45,7 @@ def plan_copies(
         source.check_target(target, drops_rows)
         if adds_columns and format_of(target) is SWEEP:
             raise ValueError(
-                f"{target} is a raw sweep, which has no room for marks or scores: write each input "
+                f"{target} is a raw sweep, which has no room for more columns: write each input "
                 f"to a .ply file, or use denoise with --drop and without --scores"
             )
         drafts[source] = outputs.draft(target)

@@ -17,7 +17,7 @@ from ._placing import Memory, Placing
 from ._reading import Reading, State
 from ._summary import Summary, summary_of
 from ._survey import Columns, Inputs, Survey, open_all
-from ._units import IN_METRES, has_mixed_units
+from ._units import frame_of, has_mixed_units
 
 # Under one of these extensions a model would pass for points or for a mesh.
 _NOT_MODELS = (
@@ -50,6 +50,7 @@ def fit(
     The rows that `denoise` leaves out take no part here either. The model's `labels` follow the
     rows of the files; a model that was fitted in parts has none. It is in the files' coordinates,
     unless their axes have different units: then it is in metres, and `score` knows that.
+    The model holds the files' coordinate system.
 
     Parameters
     ----------
@@ -93,10 +94,10 @@ def fit(
             fitted, kept = cloud.workers.core.fit(
                 cloud.chunks, chosen, amount, True, cloud.workers.how()
             )
-            model = (Ellipsoids if ellipsoids else Balls)(fitted)
+            model = (Ellipsoids if ellipsoids else Balls)(fitted, frame_of(survey))
             results, counts = cloud.unjudged()
             counts["state", State.KEPT], counts["state", State.MARKED] = kept, cloud.points - kept
-            arrays = _model_file.to_arrays(fitted)
+            arrays = _model_file.to_arrays(fitted, model._frame)
             if len(model.labels):
                 arrays["labels"] = np.full(survey.count, -1)
                 arrays["labels"][results.rows(0, survey.count)["state"] == State.KEPT] = (
@@ -106,7 +107,6 @@ def fit(
                 points = _pictures.sample(survey, results, reading.in_metres, placing.meter)
                 _pictures.shape(picture, points, kept / cloud.points, model)
 
-        arrays |= {IN_METRES: True} if reading.in_metres else {}
         with model_file.naming_errors():
             _model_file.save(arrays, model_file.temporary, overwrite=True)
         if mesh_file is not None:

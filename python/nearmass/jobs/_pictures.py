@@ -105,6 +105,24 @@ def marks(picture: Draft, survey: Survey, results: Results, meter: Meter) -> Non
             _save(survey_figure(chunks, names), picture)
 
 
+def change(picture: Draft, survey: Survey, results: Results, meter: Meter) -> None:
+    """A map of a sample, in the files' own coordinates."""
+    from ..plot._change import draw_change
+
+    step, samples = 1 + survey.count // _SAMPLE, []
+    with meter:
+        meter.start("drawing", survey.count)
+        for first_row, points in survey.chunks(meter.advance):
+            block = results.rows(first_row, first_row + len(points))
+            rows = np.flatnonzero(block["state"] == State.KEPT)[::step]
+            samples.append([points[rows], block["distance"][rows], block["changed"][rows] != 0])
+    points, distances, is_changed = map(np.concatenate, zip(*samples, strict=True))
+    figure = _figure(11, 8)
+    scales = metres_per_unit(survey, points[0])
+    draw_change(figure.add_subplot(), points, distances, is_changed, survey.first.columns, scales)
+    _save(figure, picture)
+
+
 def sample(survey: Survey, results: Results, in_metres: bool, meter: Meter) -> Floats:
     """Some of the points that took part."""
     with meter:

@@ -5,7 +5,7 @@ import numbers
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import count
 
@@ -68,38 +68,48 @@ class Placing:
     @contextmanager
     def cloud(self, survey: Survey, reading: Reading, q: int) -> Iterator[Cloud]:
         """Reads the survey for a search of q neighbours."""
+        with self.clouds([survey], reading, q) as (cloud,):
+            yield cloud
+
+    @contextmanager
+    def clouds(self, surveys: Sequence[Survey], reading: Reading, q: int) -> Iterator[list[Cloud]]:
+        """Reads surveys of one dimension, for the same workers."""
         memory = self._memory or _SHARE_OF_FREE * _core.free_memory()
-        held = sum(source.held_bytes for source in survey.sources)
-        needed = held + survey.count * _core.bytes_per_point(survey.dim, q)
+        sources = [source for survey in surveys for source in survey.sources]
+        points, dim = sum(survey.count for survey in surveys), surveys[0].dim
+        needed = sum(source.held_bytes for source in sources) + points * _core.bytes_per_point(
+            dim, q
+        )
         fits = needed <= max(memory - self._reserved, _ALWAYS_FITS)
-        if survey.count == 0 or (fits and self._scheduler is None):
+        if points == 0 or (fits and self._scheduler is None):
             threads = thread_count(self._n_jobs)
             workers = Workers(_core.Workers.in_memory(), self._n_jobs, self.meter, threads)
-            yield Cloud(survey, reading, workers, None)
-            for source in survey.sources:
+            yield [Cloud(survey, reading, workers, None) for survey in surveys]
+            for source in sources:
                 source._release()
             return
 
         with ExitStack() as stack:
             if self._scheduler is None:
-                workers = self._in_folder(survey, memory, q, stack)
+                workers = self._in_folder(points, dim, memory, q, stack)
             else:
-                workers = self._on_dask(self._scheduler, survey, q, stack)
+                workers = self._on_dask(self._scheduler, points, dim, q, stack)
             try:
-                yield Cloud(survey, reading, workers, workers.core.part_size(survey.dim, q))
+                rows = workers.core.part_size(dim, q)
+                yield [Cloud(survey, reading, workers, rows) for survey in surveys]
             except MemoryError as error:
                 whole = _in_megabytes(needed + self._reserved)
                 raise MemoryError(f"{error}; in one piece, the cloud needs {whole}") from error
 
-    def _in_folder(self, survey: Survey, memory: float, q: int, stack: ExitStack) -> Workers:
-        room, whole = memory - self._reserved, survey.count * _core.bytes_per_point(survey.dim, q)
+    def _in_folder(self, points: int, dim: int, memory: float, q: int, stack: ExitStack) -> Workers:
+        room, whole = memory - self._reserved, points * _core.bytes_per_point(dim, q)
         if room < _ALWAYS_FITS or not _most_tasks(room, whole):
             least = next(size for size in count(_ALWAYS_FITS, 1e7) if _most_tasks(size, whole))
             raise MemoryError(
                 f"{memory / 1e6:,.0f} MB of memory is too little for this cloud, even in parts: "
                 f"allow at least {_in_megabytes(self._reserved + least)}"
             )
-        parent, size = tempfile.gettempdir(), survey.count * (20 * survey.dim + 80)
+        parent, size = tempfile.gettempdir(), points * (20 * dim + 80)
         if (free := shutil.disk_usage(parent).free) < size:
             raise OSError(
                 f"this cloud needs about {size / 1e9:.1f} GB of temporary files, and {parent} has "
@@ -109,14 +119,14 @@ class Placing:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="nearmass-"))
         tasks = min(thread_count(self._n_jobs), _most_tasks(room, whole))
         core, at_once = _core.Workers.in_folder(folder, room, how(tasks))
-        return Workers(core, self._n_jobs, self.meter, at_once, 2 * core.part_size(survey.dim, q))
+        return Workers(core, self._n_jobs, self.meter, at_once, 2 * core.part_size(dim, q))
 
-    def _on_dask(self, address: str, survey: Survey, q: int, stack: ExitStack) -> Workers:
+    def _on_dask(self, address: str, points: int, dim: int, q: int, stack: ExitStack) -> Workers:
         from ..distributed._workers import DaskWorkers, connected
 
         stack.enter_context(connected(address))
         workers = DaskWorkers(self._n_jobs or 1, stack.enter_context(self.meter))
-        workers.plan(survey.count, survey.dim, q, self._memory or math.inf)
+        workers.plan(points, dim, q, self._memory or math.inf)
         return workers
 
 

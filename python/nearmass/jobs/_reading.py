@@ -16,6 +16,8 @@ from ._survey import Span
 NOISE_CLASSES = (7, 18)
 # Height over width. No mast is this slender, and in degrees even ground that rises 0.3% is.
 _STEEPEST_CLOUD = 300
+# In degrees. In metres, no survey with a coordinate system is this narrow.
+_WIDEST_TILE = 2
 # About so many rows of a file, evenly spread, tell whether it holds degrees.
 _SAMPLE = 1000
 
@@ -48,6 +50,8 @@ class Reading:
     """From this many on, the rows at (0, 0, 0) are rays without a return, and no points."""
     leaves_noise_alone: bool = True
     ignored_classes: Sequence[int] = ()
+    rotation: Floats | None = None
+    """Turns coordinates from the Earth's centre into east, north and up."""
 
     def batch(
         self, spans: Sequence[Span], holds: bool, n_jobs: int | None, _: object, advance: Advance
@@ -74,8 +78,13 @@ class Reading:
         found = Found(len(points) - len(left_out), int(np.count_nonzero(at_origin)), samples)
         return found, [_core.Table.of_chunk(points, how(n_jobs)), packed(rows)]
 
+    def placed(self, source: io.Source, points: Floats) -> Floats:
+        points = source.in_metres(points) if self.in_metres else points
+        # Not through BLAS, whose sums may depend on the size of the block.
+        return points if self.rotation is None else np.einsum("ij,nj->ni", self.rotation, points)
+
     def rows(self, source: io.Source, chunk: io.Chunk) -> Block:
-        points = source.in_metres(chunk.points) if self.in_metres else chunk.points
+        points = self.placed(source, chunk.points)
         state, at_origin = np.zeros(len(points), np.uint8), np.zeros(len(points), bool)
         if not np.isfinite(points).all():
             state[~finite_rows(points)] = State.WITHOUT_COORDINATES
@@ -96,16 +105,32 @@ def _is_any(classes: Bytes, codes: Sequence[int]) -> Bools:
 def check_not_degrees(source: io.Source, sample: Floats) -> None:
     """Beside heights, degrees squeeze the ground into a line, and the marks are arbitrary."""
     sample, system = sample[finite_rows(sample)], source.system
-    if system.wkt is not None or system.is_geographic or sample.shape[1] != 3 or len(sample) < 100:
+    if len(sample) == 0 or sample.shape[1] < 2:
         return
     low, middle, high = np.quantile(sample, [0.1, 0.5, 0.9], axis=0)
-    width, height = (high - low)[:2].max(), (high - low)[2]
-    place = np.abs(middle[:2])
-    could_be_angles = place.min() <= 90 and 10 * width < place.max() <= 360
-    if could_be_angles and 0 < _STEEPEST_CLOUD * width < height:
-        x, y, z = source.columns
+    if system.is_geographic:
+        if system.wkt is None and "y" in source._axes:
+            latitude = middle[source._axes.index("y")]
+            if abs(latitude * system.horizontal_unit) > np.pi / 2:
+                raise ValueError(
+                    f"{source.path} has a latitude of {latitude:.6g}: "
+                    "swap the names of its axes, or call them x and y if they are no angles"
+                )
+        return
+    width, place = (high - low)[:2].max(), np.abs(middle[:2])
+    if not (place.min() <= 90 and 0 < 10 * width < place.max() <= 360):
+        return
+    x, y, *others = source.columns
+    if system.wkt is not None and width < _WIDEST_TILE and source.columns[:2] == ["x", "y"]:
+        raise ValueError(
+            f"{source.path} seems to hold degrees, since x and y vary by {width:.2g} around "
+            f"{middle[0]:.4g} and {middle[1]:.4g}, but its coordinate system, {system}, does not "
+            "fit that: state the right one, with the longitude as x"
+        )
+    if len(others) == 1 and len(sample) >= 100 and _STEEPEST_CLOUD * width < (high - low)[2]:
         raise ValueError(
             f"{source.path} seems to hold degrees beside heights, since {x} and {y} vary by "
-            f"{width:.2g} and {z} by {height:.2g}, but it states no coordinate system: "
-            "project it to metres first, or use a LAS file that states its system"
+            f"{width:.2g} and {others[0]} by {(high - low)[2]:.2g}, but it states no such system: "
+            "project it to metres first, name the columns lon and lat, or use a LAS file that "
+            "states its system"
         )

@@ -15,7 +15,7 @@ from ._reading import Reading
 from ._results import Block
 from ._summary import Summary, summary_of
 from ._survey import Columns, Inputs, Survey, open_all
-from ._units import has_mixed_units, was_fitted_in_metres
+from ._units import check_same_system
 
 
 def score(
@@ -32,7 +32,8 @@ def score(
 ) -> Summary:
     """Writes each input again, with the columns `outlier_score`, `cell` and `outlier`.
 
-    The score is the model's value. Above the model's threshold a point is an outlier, in cell -1.
+    The score is the model's value. Above its piece's limit a point is an outlier, in cell -1.
+    The files must be in the model's coordinate system, if it knows one.
 
     Parameters
     ----------
@@ -50,15 +51,12 @@ def score(
     """
     placing = Placing(memory, scheduler, n_jobs, progress)
     # The labels are as many as the fitted points, and are not needed.
-    fitted = model._model if isinstance(model, Model) else _model_file.load(model, labels=False)
-    fitted_dim = fitted.array("means").shape[1]
+    if not isinstance(model, Model):
+        model = Model(*_model_file.load(model, labels=False))
+    fitted, fitted_dim, in_metres = model._model, model.means.shape[1], model.in_metres
     survey = Survey(open_all(inputs, columns, n_jobs))
-    if isinstance(model, Model) and has_mixed_units(survey):
-        raise ValueError(
-            f"the axes of {survey.first.path} have different units, and only a model's file says "
-            "whether it was fitted in metres: give the path of that file as model"
-        )
-    in_metres = not isinstance(model, Model) and was_fitted_in_metres(model)
+    if model.system != io.System():
+        check_same_system(survey, model.system, "the model")
     # In metres, longitude and latitude are three coordinates.
     dim = survey.first.in_metres(np.eye(survey.dim)).shape[1] if in_metres else survey.dim
     if survey.count and dim != fitted_dim:

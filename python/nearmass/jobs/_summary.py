@@ -45,3 +45,8 @@ def summary_of(survey: Survey, counts: Counts, *breakdowns: str) -> Summary:
         elif survey.has_classes:
             summary["marked_by_class"] = by_code
     return summary
+
+
+def unmarked_summary(survey: Survey, counts: Counts) -> Summary:
+    """That of a job that marks no point."""
+    return {key: value for key, value in summary_of(survey, counts).items() if "marked" not in key}

@@ -66,6 +66,12 @@ class Survey:
                 f"for {count}% give {count / 100}"
             )
 
+    def check_is_3d(self) -> None:
+        if self.dim != 3:
+            raise ValueError(
+                f"{self.first.path} needs 3 coordinates here, but has {self.first.columns}"
+            )
+
     def check_spared(self, path: PathLike, what: str) -> None:
         if Path(path).resolve() in {source.path.resolve() for source in self.sources}:
             raise ValueError(f"the {what} would replace its own input, {path}")

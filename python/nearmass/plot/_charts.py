@@ -100,7 +100,12 @@ def _draw_verdict(axes: Axes, diagram: Diagram, ends: Floats, never: float) -> N
         axes.plot(births, deaths, "o", color=color, fillstyle="none", markersize=11)
     if diagram.doubts:
         text = textwrap.fill(f"Unsure: {'; '.join(diagram.doubts)}", 52)
-        place = {"xy": (0.5, 0), "xycoords": axes.xaxis.label, "ha": "center", "va": "top"}
+        place: dict[str, Any] = {
+            "xy": (0.5, 0),
+            "xycoords": axes.xaxis.label,
+            "ha": "center",
+            "va": "top",
+        }
         axes.annotate(text, color="tab:red", fontsize="small", **place)
 
 

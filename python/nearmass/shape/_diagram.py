@@ -33,6 +33,7 @@ class Diagram(Sequence[Floats]):
     ----------
     bars : list of (b, 2) arrays
         The births and deaths in each dimension.
+        A `Diagram` also passes on its `max_value`, and where its loops lie.
     noise : float
         A bar must be seen to live longer than this to count. The oldest component always counts.
     max_birth, max_component_birth : float
@@ -56,20 +57,23 @@ class Diagram(Sequence[Floats]):
         """A loop that is born later belongs to the space around the shape."""
         self.max_component_birth = as_real("max_component_birth", max_component_birth)
         """A component that is born later does not count."""
-        self.max_value = as_real("max_value", max_value)
+        earlier = bars if isinstance(bars, Diagram) else None
+        self.max_value: float = min(
+            as_real("max_value", max_value), earlier.max_value if earlier else math.inf
+        )
         """The level up to which bars were followed. Those alive there have an infinite death."""
         self.features = tuple(map(self._within_limits, range(len(self._bars))))
         """For each dimension, the bars that count: a (b, 2) array with the longest first."""
         self.doubts: tuple[str, ...] = ()
         """Why the counts may be wrong."""
-        self._model: _Traceable | None = None
-        self._field = 2
+        self._model: _Traceable | None = earlier._model if earlier else None
+        self._field: int = earlier._field if earlier else 2
 
     @classmethod
     def _of(cls, fields: Fields, model: _Traceable | None = None, field: int = 2) -> Self:
         dimensions, max_value, doubts = fields
         bars, features, bands, max_births = zip(*dimensions, strict=True)
-        diagram = cls(bars, 0.0, max_births[:2][-1], max_value)
+        diagram = cls(bars, 0.0, max_births[1] if len(bars) > 1 else math.inf, max_value)
         diagram.features, diagram.bands = tuple(map(read_only, features)), bands
         diagram.doubts, diagram._model, diagram._field = tuple(doubts), model, field
         return diagram
@@ -77,7 +81,7 @@ class Diagram(Sequence[Floats]):
     @property
     def noise(self) -> float:
         """The band of the loops, or of the components if there is no other."""
-        return self.bands[:2][-1] if self.bands else 0.0
+        return self.bands[1] if len(self) > 1 else sum(self.bands)
 
     @property
     def is_clear(self) -> bool:

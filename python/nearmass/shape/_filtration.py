@@ -29,6 +29,7 @@ class Filtration:
         edges: ArrayLike,
         edge_values: ArrayLike,
         scale: str,
+        max_value: float = math.inf,
     ) -> None:
         self.vertices: Floats = as_vector("vertices", vertices)
         """(v,): the birth level of each vertex."""
@@ -42,6 +43,8 @@ class Filtration:
         """(e,): the level of each edge."""
         self.scale = scale
         """What the levels measure: `"radius"`, `"power"` or `"diameter"`."""
+        self.max_value = as_real("max_value", max_value)
+        """The level after which vertices and edges were left out."""
         if self.edges.shape != (len(self.edge_values), 2):
             raise ValueError(f"edges must have one pair for each value, got {self.edges.shape}")
 
@@ -69,7 +72,7 @@ class Filtration:
         Diagram
             A bar that outlives the last edge has an infinite death.
         """
-        wanted = as_wanted(max_dimension, None, coefficients)
+        wanted = as_wanted(max_dimension, self.max_value, coefficients)
         return Diagram._of(_core.graph_persistence(self, wanted, how(n_jobs, progress)))
 
     def persistence0(self) -> Floats:
@@ -110,7 +113,7 @@ class Filtration:
 
     def __reduce__(self) -> tuple[Any, ...]:
         fields = (self.vertices, self.vertex_ids, self.removal, self.edges, self.edge_values)
-        return Filtration, (*fields, self.scale)
+        return Filtration, (*fields, self.scale, self.max_value)
 
     def __repr__(self) -> str:
         counts = f"{len(self.vertices)} vertices, {len(self.edges)} edges"
@@ -155,4 +158,6 @@ def dtm_filtration(
     """
     points, q = as_coordinates(X), as_count("q", q)
     p, max_value = as_real("p", p), as_real("max_value", max_value)
-    return Filtration(*_core.dtm_filtration(points, q, p, max_value, how(n_jobs, progress)))
+    return Filtration(
+        *_core.dtm_filtration(points, q, p, max_value, how(n_jobs, progress)), max_value
+    )

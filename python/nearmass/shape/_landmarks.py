@@ -81,4 +81,6 @@ def sparse_complex(
     """
     points = as_coordinates(X)
     epsilon, max_value = as_real("epsilon", epsilon), as_real("max_value", max_value)
-    return Filtration(*_core.sparse_complex(points, epsilon, max_value, how(n_jobs, progress)))
+    return Filtration(
+        *_core.sparse_complex(points, epsilon, max_value, how(n_jobs, progress)), max_value
+    )

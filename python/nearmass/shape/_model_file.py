@@ -28,16 +28,27 @@ _FIELDS: dict[str, tuple[type[np.generic], int]] = {
 }
 # A file has both or neither.
 _SIZES = ("k", "q")
+# The fields of `io.System`, and whether the coordinates became metres. Each may be missing.
+_FRAME: dict[str, type[np.generic]] = {
+    "wkt": np.str_,
+    "horizontal_unit": np.float64,
+    "vertical_unit": np.float64,
+    "is_geographic": np.bool_,
+    "statement": np.str_,
+    "in_metres": np.bool_,
+}
+
+type Frame = dict[str, Any]
 
 
-def to_arrays(model: _core.Model) -> dict[str, Any]:
-    fields = {name: model.array(name) for name in (*_SIZES, *_FIELDS)}
+def to_arrays(model: _core.Model, frame: Frame) -> dict[str, Any]:
+    fields = {name: model.array(name) for name in (*_SIZES, *_FIELDS, "limits")}
     kind = "balls" if fields["covariances"] is None else "ellipsoids"
     arrays = {name: array for name, array in fields.items() if array is not None}
-    return {"format_version": FORMAT_VERSION, "kind": kind, **arrays}
+    return {"format_version": FORMAT_VERSION, "kind": kind, **arrays, **frame}
 
 
-def from_arrays(arrays: Mapping[str, Any]) -> _core.Model:
+def from_arrays(arrays: Mapping[str, Any]) -> tuple[_core.Model, Frame]:
     version = _field(arrays, "format_version", np.int64, 0)
     if version != FORMAT_VERSION:
         raise ValueError(
@@ -55,7 +66,10 @@ def from_arrays(arrays: Mapping[str, Any]) -> _core.Model:
         fields["sizes"] = tuple(
             as_count(name, _field(arrays, name, np.int64, 0)) for name in _SIZES
         )
-    return _core.Model({**fields, "floored": fields["floored"].view(np.uint8)})
+    if "limits" in arrays:
+        fields["limits"] = _field(arrays, "limits", np.float64, 1)
+    frame = {name: _field(arrays, name, kind, 0) for name, kind in _FRAME.items() if name in arrays}
+    return _core.Model({**fields, "floored": fields["floored"].view(np.uint8)}), frame
 
 
 def _field(arrays: Mapping[str, Any], name: str, dtype: type[np.generic], axes: int) -> Any:
@@ -74,7 +88,7 @@ def save(arrays: Mapping[str, Any], path: PathLike, overwrite: bool) -> None:
         np.savez_compressed(file, **arrays)
 
 
-def load(path: PathLike, labels: bool = True) -> _core.Model:
+def load(path: PathLike, labels: bool = True) -> tuple[_core.Model, Frame]:
     with Path(path).open("rb") as file:
         try:
             with np.lib.npyio.NpzFile(file, allow_pickle=False) as stored:

@@ -1,7 +1,7 @@
 """Fitted functions: unions of balls or of ellipsoids."""
 
 import math
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -25,6 +25,9 @@ from . import _mesh, _model_file
 from ._diagram import Diagram, Wanted, as_wanted
 from ._filtration import Filtration
 from ._persistence import diagram_fields, loops_of
+
+if TYPE_CHECKING:
+    from ..io import System
 
 
 class _Stored[Value]:
@@ -55,6 +58,9 @@ class Model:
     """The mean power of the kept points."""
     threshold = _Stored[float]("threshold")
     """The largest value among the kept points. A stored model may hold infinity."""
+    limits = _Stored[Floats | None]("limits")
+    """(k,): after a fit with `keep="auto"`, the largest value among the kept points near each
+    piece. If it is None, `threshold` is the limit of all."""
     n_iter = _Stored[int]("n_iter")
     """The passes that were made."""
     converged = _Stored[bool]("converged")
@@ -65,9 +71,21 @@ class Model:
     """The neighbours of each piece, as given or chosen; None likewise."""
     _weights = _Stored[Floats]("weights")
 
-    def __init__(self, model: _core.Model) -> None:
-        self._model = model
+    def __init__(self, model: _core.Model, frame: _model_file.Frame | None = None) -> None:
+        self._model, self._frame = model, frame or {}
         self._arrays: dict[str, Any] = {}
+
+    @property
+    def system(self) -> "System":
+        """The coordinate system of the files that it was fitted to; `System()` if none is known."""
+        from ..io import System
+
+        return System(**{name: one for name, one in self._frame.items() if name != "in_metres"})
+
+    @property
+    def in_metres(self) -> bool:
+        """Whether its coordinates are those of `Source.in_metres`, and not the files' own."""
+        return bool(self._frame.get("in_metres"))
 
     def __call__(
         self, queries: ArrayLike, *, n_jobs: int | None = None, progress: bool = False
@@ -102,7 +120,7 @@ class Model:
         Returns
         -------
         (m,) int64 array
-            It is -1 where the value is above `threshold`.
+            It is -1 where the value is above that piece's entry of `limits`, or else `threshold`.
         """
         return self._model.predict(as_points("queries", queries), how(n_jobs, progress))
 
@@ -145,7 +163,9 @@ class Model:
             On the scale of the function's values.
         """
         max_value = as_real("max_value", max_value)
-        return Filtration(*_core.model_filtration(self._model, max_value, how(n_jobs, progress)))
+        return Filtration(
+            *_core.model_filtration(self._model, max_value, how(n_jobs, progress)), max_value
+        )
 
     def persistence(
         self,
@@ -249,7 +269,7 @@ class Model:
         path : path
             Where `load` will find it.
         """
-        _model_file.save(_model_file.to_arrays(self._model), path, overwrite=True)
+        _model_file.save(_model_file.to_arrays(self._model, self._frame), path, overwrite=True)
 
     def save_mesh(
         self, path: PathLike, level: float | None = None, overwrite: bool = False
@@ -264,10 +284,12 @@ class Model:
         path : path
             A name that ends in `.ply`.
         level : float, optional
-            How far the pieces have grown. By default `threshold`, where they hold every kept point.
+            How far the pieces have grown. By default each to its limit, so that they hold every
+            kept point.
         overwrite : bool
             Whether a file at this path is replaced.
         """
+        limits = self.limits if level is None else None
         level = self._full_level() if level is None else as_real("level", level)
         if not math.isfinite(level):
             raise ValueError(f"level must be finite, got {level}")
@@ -276,7 +298,12 @@ class Model:
                 f"level must be at least {self._births().min():.6g}, where the first piece is "
                 f"born, got {level}"
             )
-        _mesh.save(self._model.sublevel(level), path, as_flag("overwrite", overwrite))
+        centers, sizes, *directions = self._model.sublevel(level)
+        if limits is not None:
+            born, exponent = self._births() <= level, 2 if isinstance(self, Balls) else 1
+            rises = (np.array([limits, 0 * limits + level]) ** exponent - self._weights)[:, born]
+            sizes = (sizes.T * np.sqrt(rises[0].clip(0) / rises[1].clip(1e-300))).T
+        _mesh.save((centers, sizes, *directions), path, as_flag("overwrite", overwrite))
 
     def _loops(self, bars: Floats, wanted: Wanted, run: How) -> list[Floats]:
         return loops_of(self._model, bars, wanted, run)
@@ -294,7 +321,7 @@ class Model:
         return float(self._level(2 * self.cost - self._weights.min()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, (_model_file.to_arrays(self._model),)
+        return _unpickle, (_model_file.to_arrays(self._model, self._frame),)
 
     def __repr__(self) -> str:
         (count, dimension), total = self.means.shape, len(self.labels)
@@ -370,15 +397,15 @@ def load(path: PathLike) -> Balls | Ellipsoids:
     -------
     Balls or Ellipsoids
     """
-    return _wrap(_model_file.load(path))
+    return _wrap(*_model_file.load(path))
 
 
 def _unpickle(arrays: dict[str, Any]) -> Balls | Ellipsoids:
     try:
-        return _wrap(_model_file.from_arrays(arrays))
+        return _wrap(*_model_file.from_arrays(arrays))
     except ValueError as error:
         raise ValueError(f"the pickled model is damaged: {error}") from error
 
 
-def _wrap(model: _core.Model) -> Balls | Ellipsoids:
-    return Balls(model) if model.array("covariances") is None else Ellipsoids(model)
+def _wrap(model: _core.Model, frame: _model_file.Frame) -> Balls | Ellipsoids:
+    return (Balls if model.array("covariances") is None else Ellipsoids)(model, frame)

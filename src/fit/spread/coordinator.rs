@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::part::{Cells, Count, LookUp, Powers};
+use super::part::{Cells, Count, LookUp, Powers, Reaches};
 use crate::base::error::Result;
 use crate::base::run::Run;
 use crate::fit::cells::CellSums;
@@ -67,6 +67,16 @@ impl Cloud for Spread {
 
     fn neighborhoods(&mut self, request: NeighborRequest, run: &Run) -> Result<Vec<NeighborSums>> {
         self.search(request, run)
+    }
+
+    fn largest_powers(&mut self, pieces: &Pieces, run: &Run) -> Result<Vec<f64>> {
+        let larger =
+            |a: Vec<f64>, b: Vec<f64>| a.into_iter().zip(b).map(|(a, b)| a.max(b)).collect();
+        Ok(self
+            .ask_all(|| Reaches(pieces.clone()), run)?
+            .into_iter()
+            .reduce(larger)
+            .unwrap_or_default())
     }
 
     fn cells(&mut self, pieces: &Pieces, keep: usize, run: &Run) -> Result<CellSums> {

@@ -198,3 +198,16 @@ impl Request for Cells {
         })
     }
 }
+
+/// Replies with the largest power in each cell.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Reaches(pub Pieces);
+
+impl Request for Reaches {
+    const STAGE: &'static str = "fitting";
+    type Reply = Vec<f64>;
+
+    fn answer(self, tables: Tables, run: &Run) -> Result<(Vec<f64>, Tables)> {
+        with_cloud(&tables[0], run, |cloud| cloud.largest_powers(&self.0, run))
+    }
+}

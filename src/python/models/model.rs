@@ -21,6 +21,8 @@ struct StoredArrays<'py> {
     labels: PyReadonlyArray1<'py, i64>,
     cost: f64,
     threshold: f64,
+    #[pyo3(default)]
+    limits: Option<PyReadonlyArray1<'py, f64>>,
     n_iter: usize,
     converged: bool,
     #[pyo3(default)]
@@ -66,6 +68,7 @@ impl Model {
             labels: arrays.labels.as_array().to_vec(),
             cost,
             threshold,
+            limits: arrays.limits.map(|limits| limits.as_array().to_vec()),
             n_iter,
             converged,
         };
@@ -90,6 +93,9 @@ impl Model {
             "labels" => arrays.labels.to_pyarray(py).into_bound_py_any(py),
             "cost" => arrays.cost.into_bound_py_any(py),
             "threshold" => arrays.threshold.into_bound_py_any(py),
+            "limits" => {
+                arrays.limits.as_ref().map(|array| array.to_pyarray(py)).into_bound_py_any(py)
+            }
             "n_iter" => arrays.n_iter.into_bound_py_any(py),
             "converged" => arrays.converged.into_bound_py_any(py),
             "k" => self.model().sizes().map(|sizes| sizes.k).into_bound_py_any(py),

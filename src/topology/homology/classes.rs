@@ -1,5 +1,7 @@
 //! The homology classes that have been born, and what each dead one has become.
 
+use std::cell::Cell;
+
 use smallvec::SmallVec;
 
 use super::MOST_DIMENSIONS;
@@ -23,11 +25,13 @@ pub(super) struct Classes {
     pub living: [usize; MOST_DIMENSIONS + 1],
     /// Deaths from this edge on are yet to come.
     pub now: u32,
+    /// A measure of the work so far.
+    pub terms_added: Cell<usize>,
 }
 
 impl Classes {
     pub fn new(field: u32) -> Self {
-        Self { field, all: Vec::new(), living: [0; _], now: u32::MAX }
+        Self { field, all: Vec::new(), living: [0; _], now: u32::MAX, terms_added: Cell::new(0) }
     }
 
     pub fn bear(&mut self, dimension: usize, birth: u32) -> Sum {
@@ -57,6 +61,7 @@ impl Classes {
     }
 
     pub fn add(&self, sum: &mut Sum, factor: u32, other: &Sum) {
+        self.terms_added.update(|count| count + other.len());
         for &(class, own) in other {
             let term = own * factor % self.field;
             match sum.binary_search_by_key(&class, |&(class, _)| class) {

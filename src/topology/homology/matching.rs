@@ -12,10 +12,16 @@ use fearless_simd::Simd;
 
 use super::Simplex;
 use super::graph::Graph;
+use crate::base::error::Result;
+use crate::base::memory::check_fits;
+use crate::base::run::Run;
 use crate::kernel::set_bits;
 
 /// Up to so many vertices, one matrix of bits holds the whole graph.
 const MOST_IN_MATRIX: usize = 1 << 13;
+const CHOICES_PER_CHECK: usize = 1 << 16;
+/// The choices of so many tasks may be held at once.
+const MANY_TASKS: f64 = 16.0;
 
 /// One choice of a pivot. The choices for its strangers follow it, each with all its own.
 #[derive(Clone, Copy)]
@@ -56,16 +62,17 @@ pub(super) struct Matched {
 /// One thread's means to match edges, in ascending order.
 pub(super) struct Matcher<'a> {
     graph: &'a Graph,
+    run: &'a Run<'a>,
     matrix: Matrix,
     /// The edges in the matrix, if it holds the whole graph.
     entered: usize,
 }
 
 impl<'a> Matcher<'a> {
-    pub fn new(graph: &'a Graph) -> Self {
+    pub fn new(graph: &'a Graph, run: &'a Run) -> Self {
         let count = graph.links.len();
         let rows = if count <= MOST_IN_MATRIX { count } else { 0 };
-        Self { graph, matrix: Matrix::new((0..rows as u32).collect()), entered: 0 }
+        Self { graph, run, matrix: Matrix::new((0..rows as u32).collect()), entered: 0 }
     }
 
     /// Matches the simplices up to one dimension above the `top` one, whose holes are the last wanted.
@@ -78,7 +85,7 @@ impl<'a> Matcher<'a> {
         edges: Range<usize>,
         top: usize,
         mut may_glance: bool,
-    ) -> Matched {
+    ) -> Result<Matched> {
         let (mut matched, mut sets) = (Matched::default(), Vec::new());
         for edge in edges {
             let (start, first) = (matched.choices.len(), matched.critical.len());
@@ -86,23 +93,28 @@ impl<'a> Matcher<'a> {
             let mut match_up_to = |size: usize, matched: &mut Matched| {
                 self.common_neighbors(edge, &mut sets);
                 sets.resize((size + 1) * self.matrix.width, 0);
-                let task = Task { matrix: &self.matrix, edge: edge as u32, largest_size: size };
-                task.choose(simd, &mut simplex, &mut sets, matched);
+                let task = Task {
+                    matrix: &self.matrix,
+                    edge: edge as u32,
+                    largest_size: size,
+                    run: self.run,
+                };
+                task.choose(simd, &mut simplex, &mut sets, matched)
             };
             if may_glance {
-                match_up_to(top + 1, &mut matched);
+                match_up_to(top + 1, &mut matched)?;
                 may_glance = matched.critical[first..].iter().all(|(_, one)| one.len() <= top);
                 matched.glanced += usize::from(may_glance);
             }
             if !may_glance {
                 matched.choices.truncate(start);
                 matched.critical.truncate(first);
-                match_up_to(top + 2, &mut matched);
+                match_up_to(top + 2, &mut matched)?;
             }
             matched.starts.push(start);
             matched.critical[first..].sort_by_key(|(_, simplex)| simplex.len());
         }
-        matched
+        Ok(matched)
     }
 
     /// Those of an edge's ends before it enters, as a set of the matrix's rows.
@@ -139,6 +151,7 @@ struct Task<'a> {
     matrix: &'a Matrix,
     edge: u32,
     largest_size: usize,
+    run: &'a Run<'a>,
 }
 
 impl Task<'_> {
@@ -150,7 +163,7 @@ impl Task<'_> {
         simplex: &mut Simplex,
         sets: &mut [u64],
         matched: &mut Matched,
-    ) {
+    ) -> Result<()> {
         simd.vectorize(
             #[inline(always)]
             || {
@@ -158,13 +171,13 @@ impl Task<'_> {
                 if members.iter().all(|&word| word == 0) {
                     let mut sorted = simplex.clone();
                     sorted.sort_unstable();
-                    return matched.critical.push((self.edge, sorted));
+                    matched.critical.push((self.edge, sorted));
+                } else if simplex.len() < self.largest_size {
+                    self.choose_among(simd, simplex, members, rest, matched)?;
                 }
-                if simplex.len() < self.largest_size {
-                    self.choose_among(simd, simplex, members, rest, matched);
-                }
+                Ok(())
             },
-        );
+        )
     }
 
     #[inline(always)]
@@ -175,10 +188,18 @@ impl Task<'_> {
         members: &mut [u64],
         rest: &mut [u64],
         matched: &mut Matched,
-    ) {
+    ) -> Result<()> {
         let Self { matrix, largest_size, .. } = self;
         let (pivot, strangers) = matrix.pivot(members, &mut rest[..matrix.width]);
         let (place, stranger) = (matched.choices.len(), simplex[simplex.len() - 1]);
+        // In a high dimension, one edge alone can have very many.
+        if place % CHOICES_PER_CHECK == CHOICES_PER_CHECK - 1 {
+            self.run.check()?;
+            check_fits(
+                MANY_TASKS * (place * size_of::<Choice>()) as f64,
+                "give a lower max_dimension",
+            )?;
+        }
         matched.choices.push(Choice { stranger, pivot: matrix.vertices[pivot], following: 0 });
         for word in 0..if strangers > 0 { matrix.width } else { 0 } {
             let rows =
@@ -191,11 +212,12 @@ impl Task<'_> {
                 }
                 rest.iter_mut().zip(within()).for_each(|(slot, word)| *slot = word);
                 simplex.push(matrix.vertices[row]);
-                self.choose(simd, simplex, rest, matched);
+                self.choose(simd, simplex, rest, matched)?;
                 simplex.pop();
             }
         }
         matched.choices[place].following = (matched.choices.len() - place - 1) as u32;
+        Ok(())
     }
 }
 

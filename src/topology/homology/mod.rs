@@ -83,19 +83,16 @@ impl Homology {
         let stage = run.stage("finding holes", total);
         while homology.entries.len() < total {
             let (first, levels) = (homology.entries.len(), &homology.graph.levels);
-            // Edges of one level enter together.
-            if homology.work() > most_work && levels[first - 1] < levels[first] {
-                homology.reached = levels[first - 1];
+            if homology.work() > most_work {
+                // Some edges of the next one's level may have entered, but not all.
+                homology.reached = levels[first].next_down();
                 break;
             }
-            let bytes = homology.work() * size_of::<Choice>();
+            let bytes =
+                (homology.work() - homology.classes.terms_added.get()) * size_of::<Choice>();
             check_fits(2.0 * bytes as f64, "give a lower max_value or max_dimension")?;
-            let last = levels[(first + first / ROUND_SHARE + EDGES_PER_TASK).min(total - 1)];
-            homology.round(
-                levels[first..].partition_point(|&level| level <= last),
-                &mut components,
-                run,
-            )?;
+            let count = (first / ROUND_SHARE + EDGES_PER_TASK).min(total - first);
+            homology.round(count, most_work, &mut components, run)?;
             stage.advance(homology.entries.len() - first);
         }
         Ok(homology)
@@ -119,21 +116,30 @@ impl Homology {
     }
 
     fn work(&self) -> usize {
-        self.entries.len() + self.choices.len() + CHOICES_PER_SUM * self.sums.len()
+        self.entries.len()
+            + self.choices.len()
+            + CHOICES_PER_SUM * self.sums.len()
+            + self.classes.terms_added.get()
     }
 
     /// Lets up to so many more edges enter.
-    fn round(&mut self, count: usize, components: &mut Components, run: &Run) -> Result<()> {
+    fn round(
+        &mut self,
+        count: usize,
+        most_work: usize,
+        components: &mut Components,
+        run: &Run,
+    ) -> Result<()> {
         let (first, top) = (self.entries.len(), self.top);
         let may_glance = self.classes.living[top] == 0;
         let work = |matcher: &mut Matcher, edges: Range<usize>| {
             let edges = first + edges.start..first + edges.end;
-            Ok(dispatch!(run.level, simd => matcher.run(simd, edges, top, may_glance)))
+            dispatch!(run.level, simd => matcher.run(simd, edges, top, may_glance))
         };
         for matched in
-            run.map_with(ranges(count, EDGES_PER_TASK), || Matcher::new(&self.graph), work)?
+            run.map_with(ranges(count, EDGES_PER_TASK), || Matcher::new(&self.graph, run), work)?
         {
-            if matched.glanced > 0 && self.classes.living[top] > 0 {
+            if (matched.glanced > 0 && self.classes.living[top] > 0) || self.work() > most_work {
                 break;
             }
             let entry = |(number, start): (usize, &usize)| Entry {

@@ -1,6 +1,7 @@
 """LAS 1.4 from another format, on a grid that keeps every digit of the coordinates."""
 
 import datetime
+import math
 from collections.abc import Collection
 from typing import BinaryIO
 
@@ -16,20 +17,32 @@ from .writer import Writer
 
 _MOST_DECIMALS = 15
 _PLAIN, _COLOURED = 6, 7
+_COLOURS, _BRIGHTEST = ("red", "green", "blue"), 65535
 
 
 def create(file: BinaryIO, conversion: Conversion) -> None:
     source, edit = conversion.source, conversion.edit
     names = _columns_of_fields(numeric(conversion.sample, "LAS").keys())
-    has_colours = {"red", "green", "blue"} <= names.keys()
+    has_colours = {*_COLOURS} <= names.keys()
     point_format = laspy.PointFormat(_COLOURED if has_colours else _PLAIN)
     axes = {name: _Axis(name, source._precision) for name in "xyz"[: len(source.columns)]}
     # A column goes into the standard field of its name if all its values fit there.
     standard = [field for field in point_format.dimensions[3:] if field.name in names]
+    wanted = {*names} & {*point_format.dimension_names}
+    limits = {name: ends for name, ends in source._limits.items() if name in wanted}
+    are_bytes = has_colours and not limits.keys() >= {*_COLOURS}
     for table in conversion.preview():
         for name, axis in axes.items():
             axis.look_at(table[name])
-        standard = [field for field in standard if _holds(field, table[names[field.name]])]
+        standard = [
+            one
+            for one in standard
+            if one.name not in limits and _holds(one, table[names[one.name]])
+        ]
+        are_bytes = are_bytes and all(fits(table[names[one]], np.uint8) for one in _COLOURS)
+    # LAS spreads colours and intensities over 16 bits.
+    limits |= dict.fromkeys(_COLOURS, (0, 255)) if are_bytes else {}
+    standard = [field for field in standard if field.name not in limits]
     grids = [axis.grid() for axis in axes.values()] + [(0.001, 0.0)] * (3 - len(axes))
 
     def encoded(table: Table) -> tuple[Column, Table]:
@@ -41,6 +54,14 @@ def create(file: BinaryIO, conversion: Conversion) -> None:
             packed[name.upper()] = np.rint((rest.pop(name).astype(np.float64) - offset) / scale)
         for field in standard:
             packed[field.name] = rest.pop(names[field.name]).astype(field.dtype or np.uint8)
+        for name, (low, high) in limits.items():
+            column = rest.pop(names[name])
+            share = np.nan_to_num((column.astype(np.float64) - low) / (high - low))
+            packed[name] = np.rint(share.clip(0, 1) * _BRIGHTEST)
+            if not (name in _COLOURS and are_bytes) and (
+                column.dtype.kind == "f" or high - low > _BRIGHTEST
+            ):
+                rest[names[name]] = column  # Its digits would be lost.
         taken = {_letters(name) for name in point_format.dimension_names}
         extra = {
             f"original_{name}" if _letters(name) in taken else name: column
@@ -90,10 +111,12 @@ class _Axis:
     def __init__(self, name: str, precision: float) -> None:
         self._name, self._precision = name, precision
         self._decimals, self._low, self._high = 0, np.inf, -np.inf
+        self._is_single = False
 
     def look_at(self, values: Column) -> None:
         if not np.isfinite(values).all():
             raise ValueError("LAS cannot hold a point without coordinates: drop those points")
+        self._is_single = values.dtype.kind == "f" and values.itemsize < 8
         if len(values):
             self._low = min(self._low, float(values.min()))
             self._high = max(self._high, float(values.max()))
@@ -115,6 +138,11 @@ class _Axis:
         offset = round((self._low + self._high) / 2, self._decimals if self._decimals > 8 else 0)
         reach = max(self._high - offset, offset - self._low)
         if self._decimals > _MOST_DECIMALS or reach * 10**self._decimals >= 2**31 - 1:
+            # Single precision has its finest digits near 0, and no scan needs them there alone.
+            step = np.spacing(np.float32(max(-self._low, self._high)))
+            if self._is_single and 0 <= (enough := math.ceil(-math.log10(step))) < self._decimals:
+                self._decimals = enough
+                return self.grid()
             raise ValueError(
                 f"LAS would lose digits of {self._name}, which runs from {self._low:.7g} to "
                 f"{self._high:.7g} and needs {self._decimals} decimals or more: "

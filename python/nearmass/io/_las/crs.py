@@ -14,7 +14,9 @@ from .._system import System, parts_of
 from .header import WKT_BIT, ExtendedRecord, Header, Record
 
 _USER = b"LASF_Projection"
-_WKT, _KEYS, _DOUBLES = 2112, 34735, 34736
+_KEYS, _DOUBLES = 34735, 34736
+# The standard's WKT, and else PDAL's WKT 2 and PROJJSON, and the WKT of libLAS.
+_DEFINITIONS = ((_USER, 2112), (_USER, 4224), (b"PDAL", 4225), (b"liblas", 2112))
 
 # The keys of the GeoTIFF standard.
 _MODEL, _GEODETIC, _ANGULAR_UNIT = 1024, 2048, 2054
@@ -26,10 +28,14 @@ _PROJECTED_MODEL, _GEOGRAPHIC_MODEL = 1, 2
 def system_of(
     store: Store, header: Header, records: Sequence[Record], last: Sequence[ExtendedRecord]
 ) -> System:
-    payloads = {one.number: one.payload for one in records if one.kind[0] == _USER}
-    payloads |= {one.kind[1]: one.payload(store) for one in last if one.kind[0] == _USER}
-    wkt = payloads.get(_WKT, b"").partition(b"\0")[0].decode("utf-8", "replace").strip(" '\n")
-    keys, doubles = payloads.get(_KEYS, b""), payloads.get(_DOUBLES, b"")
+    kinds = (*_DEFINITIONS, (_USER, _KEYS), (_USER, _DOUBLES))
+    payloads = {one.kind: one.payload for one in records}
+    payloads |= {one.kind: one.payload(store) for one in last if one.kind in kinds}
+    *definitions, keys, doubles = (payloads.get(kind, b"") for kind in kinds)
+    texts = (
+        one.partition(b"\0")[0].decode("utf-8", "replace").strip(" '\n") for one in definitions
+    )
+    wkt = next(filter(None, texts), "")
     system = _system(wkt, keys, doubles, bool(header["encoding"] & WKT_BIT))
     east, west, north, south = (abs(end * system.horizontal_unit) for end in header["bounds"][:4])
     if system.is_geographic and (max(east, west) > 2.01 * math.pi or max(north, south) > 1.58):

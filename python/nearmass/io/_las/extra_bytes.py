@@ -17,7 +17,7 @@ UNDESCRIBED = "ExtraBytes"
 _SIZE = 192
 _NAME = slice(4, 36)
 _TYPES = ("u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f4", "f8")
-_SCALE_BIT, _OFFSET_BIT = 0x08, 0x10
+_RANGE_BITS, _SCALE_BIT, _OFFSET_BIT = 0x06, 0x08, 0x10
 
 
 @dataclass(frozen=True)
@@ -120,6 +120,18 @@ class ExtraBytes:
         others = [record for record in records if record.kind != KIND]
         place = places[0] if places else len(others)
         return [*others[:place], replace(first, payload=b"".join(descriptions)), *others[place:]]
+
+
+def without_ranges(record: Record) -> Record:
+    """A field need not state its least and greatest value, which dropped points may have held."""
+    if record.kind != KIND:
+        return record
+    payload = bytearray(record.payload)
+    for at in range(0, len(payload) - _SIZE + 1, _SIZE):
+        if payload[at + 2] and payload[at + 3] & _RANGE_BITS:
+            payload[at + 3] &= ~_RANGE_BITS
+            payload[at + 64 : at + 112] = bytes(48)
+    return replace(record, payload=bytes(payload))
 
 
 def _fields(payload: bytes, start: int) -> list[Field]:

@@ -28,8 +28,9 @@ _FIELDS = {
     "extended_count": (243, "I"),
     "count": (247, "Q"),
     "by_return": (255, "15Q"),
+    "last_and_first_time": (375, "2d"),
 }
-SIZE_1_0, SIZE_1_3, SIZE_1_4 = 227, 235, 375
+SIZE_1_0, SIZE_1_3, SIZE_1_4, SIZE_1_5 = 227, 235, 375, 393
 STANDARD_POINT_SIZES = (20, 28, 26, 34, 57, 63, 30, 36, 38, 59, 67)
 COMPRESSED_BIT, WAVEFORMS_INSIDE_BIT, WKT_BIT = 0x80, 0x02, 0x10
 

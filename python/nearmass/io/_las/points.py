@@ -17,6 +17,12 @@ def returns(records: Column, point_format: int) -> Column:
     return records[:, 14] & (0x0F if point_format >= _FIRST_NEW_FORMAT else 0x07)
 
 
+def times(records: Column, point_format: int) -> Column:
+    """Empty for the formats without a GPS time."""
+    start = 22 if point_format >= _FIRST_NEW_FORMAT else 20
+    return np.empty(0) if point_format in (0, 2) else records[:, start : start + 8].view("<f8")
+
+
 def withheld(records: Column, point_format: int) -> Bools:
     return records[:, 15] & (0x04 if point_format >= _FIRST_NEW_FORMAT else 0x80) != 0
 

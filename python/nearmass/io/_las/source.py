@@ -16,7 +16,7 @@ from .._store import Store
 from .._tables import Column, Table, numeric, widened
 from . import laz, points
 from .crs import system_of
-from .extra_bytes import ExtraBytes
+from .extra_bytes import ExtraBytes, without_ranges
 from .header import (
     STANDARD_POINT_SIZES,
     WAVEFORMS_INSIDE_BIT,
@@ -154,6 +154,7 @@ class LasSource(Source):
         if added:
             records = self._extra.records(records, make_way(self._extra.names, list(added)), added)
             header["point_size"] = widened(no_rows, added, "<").shape[1]
+        records = [without_ranges(record) for record in records] if drops else records
         padding = self._store.read(self._end_of_records, header["points_start"])
         compresses = edit.suffix == ".laz"
         writer = Writer(file, header, records, padding, compresses, drops, self.n_jobs)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._tables import Column
 from . import laz, points
-from .header import COMPRESSED_BIT, STANDARD_POINT_SIZES, Header, Record
+from .header import COMPRESSED_BIT, SIZE_1_5, STANDARD_POINT_SIZES, Header, Record
 
 
 class Writer:
@@ -67,11 +67,14 @@ class _Tally:
     def __init__(self) -> None:
         self._by_return = np.zeros(16, np.int64)
         self._extremes: list[list[int]] = []
+        self._times: list[float] = []
 
     def add(self, records: Column, point_format: int) -> None:
         self._by_return += np.bincount(points.returns(records, point_format), minlength=16)
         axes = points.grid(records).T
         self._extremes += [[axis.min() for axis in axes], [axis.max() for axis in axes]]
+        if (times := points.times(records, point_format)).size:
+            self._times += [times.min(), times.max()]
 
     def enter_in(self, header: Header) -> None:
         count, by_return = int(self._by_return.sum()), self._by_return[1:].tolist()
@@ -79,6 +82,8 @@ class _Tally:
             header["count"], header["by_return"] = count, by_return
         if not header.is_extended or header["legacy_count"]:
             header["legacy_count"], header["legacy_by_return"] = count, by_return[:5]
+        if header["version"] >= (1, 5) and len(header.content) >= SIZE_1_5:
+            header["last_and_first_time"] = max(self._times, default=0), min(self._times, default=0)
         corners = np.zeros((1, 3))
         if count:
             corners = np.array(self._extremes) * header["scales"] + header["offsets"]

@@ -1,140 +1,106 @@
-"""Copies Parquet under its own schema, which pyarrow would translate there and back."""
+"""Copies Parquet through pyarrow, so that other programs see the types that they saw before."""
 
-import base64
-import io
 import json
 from collections.abc import Iterator
-from itertools import accumulate, pairwise
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from .._arrow import picked
 from .._edit import Block, Edit
 from .._tables import Table
-from . import footer as f
 from .create import as_arrow, repetitive
-from .footer import Footer, append_group, details, items
-from .thrift import BINARY, I64
 
-_CODECS = {0: "none", 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4"}
-_ARROW_SCHEMA, _PANDAS = b"ARROW:schema", b"pandas"
-# Converted types
-_TEXT, _UNSIGNED = 0, range(11, 15)
-
-
-def add_columns(file: BinaryIO, footer: Footer, edit: Edit) -> None:
-    """After the old pages, which stay where they were, writes those of the new columns."""
-    ends = accumulate((group[f.GROUP_ROWS][1] for group in footer.groups), initial=0)
-    blocks = (Block(start, stop, None) for start, stop in pairwise(ends))
-    for (_, changes), group in zip(edit.walk(blocks), footer.groups, strict=True):
-        if not changes.columns:
-            continue
-        table = as_arrow(dict(changes.columns))
-        options = {"compression": _codec(footer), "use_dictionary": repetitive(table.schema)}
-        (new,) = append_group(file, table, **options).groups
-        items(group, f.CHUNKS).extend(items(new, f.CHUNKS))
-        for size in group.keys() & {f.PLAIN_BYTES, f.PACKED_BYTES}:
-            group[size] = I64, group[size][1] + new[size][1]
-    _finish(file, footer, edit, edit.added)
+_ARROW, _PANDAS = b"ARROW:schema", b"pandas"
+_SPARK = b"org.apache.spark.sql.parquet.row.metadata"
+# Spark has no unsigned types, and reads each as the next wider one.
+_SPARK_TYPES = {"i1": "byte", "i2": "short", "i4": "integer", "i8": "long", "u1": "short"}
+_SPARK_TYPES |= {"u2": "integer", "u4": "long", "u8": "decimal(20,0)", "f4": "float"}
+# Those that pyarrow names otherwise, or cannot write.
+_CODECS = {"UNCOMPRESSED": "none", "LZ4_RAW": "lz4", "LZO": "snappy", "UNKNOWN": "snappy"}
 
 
-def drop_rows(file: BinaryIO, footer: Footer, edit: Edit, blocks: Iterator[Block]) -> None:
-    """Encodes the kept rows again. `blocks` hold the stored bits, under the bare footer."""
-    ranges = _store_pandas_index(footer)
-    codec, groups, old_leaves = _codec(footer), [], footer.leaves
+def copy(file: BinaryIO, metadata: Any, schema: Any, blocks: Iterator[Block], edit: Edit) -> None:
+    """`blocks` hold batches of this schema, from a file with this metadata."""
+    pairs = dict(metadata.metadata or {})
+    has_arrow_schema = pairs.pop(_ARROW, None) is not None
+    ranges = _tell_pandas(pairs, edit)
 
-    def index(start: int, stop: int) -> Table:
-        return {
-            name: first + step * np.arange(start, stop) for name, (first, step) in ranges.items()
-        }
+    def added(columns: Table, start: int, stop: int) -> Any:
+        rows = np.arange(start, stop)
+        return as_arrow(columns | {name: first + step * rows for name, (first, step) in ranges})
 
-    file.write(f.MAGIC)
-    for block, changes in edit.walk(blocks):
-        table = pa.Table.from_batches([block.data])
-        added = as_arrow({**changes.columns, **index(block.start, block.stop)})
-        for field, column in zip(added.schema, added.columns, strict=True):
-            table = table.append_column(field, column)
-        if len(table := picked(table, np.asarray(changes.keep))):
-            options = {"compression": codec, "use_dictionary": repetitive(table.schema)}
-            written = append_group(file, table, **options)
-            _check_levels(footer, written)
-            groups += written.groups
-    for group in groups:
-        for chunk, leaf in zip(items(group, f.CHUNKS), old_leaves, strict=False):
-            if not _sorts_as_its_bits(leaf):
-                details(chunk).pop(f.STATISTICS, None)
-    footer.groups[:], footer.fields[f.ROW_COUNT] = groups, (I64, edit.kept)
-    _finish(file, footer, edit, edit.added | index(0, 0))
+    _tell_spark(pairs, edit)
+    fields = [field.with_name(edit.renamed.get(field.name, field.name)) for field in schema]
+    schema = pa.schema([*fields, *added(edit.added, 0, 0).schema], pairs or None)
+    options = _options(metadata) | {"use_dictionary": repetitive(schema)}
+    with pq.ParquetWriter(file, schema, store_schema=has_arrow_schema, **options) as writer:
+        for block, changes in edit.walk(blocks):
+            new = added(dict(changes.columns), block.start, block.stop)
+            table = pa.Table.from_arrays([*block.data.columns, *new.columns], schema=schema)
+            if len(table := table if changes.keep is None else picked(table, changes.keep)):
+                writer.write_table(table)
+        if pairs and not has_arrow_schema:
+            writer.add_key_value_metadata(pairs)
 
 
-def _finish(file: BinaryIO, footer: Footer, edit: Edit, added: Table) -> None:
-    for _, (column, *_) in footer.paths():
-        name = column[f.NAME][1].decode()
-        column[f.NAME] = BINARY, edit.renamed.get(name, name).encode()
-    new = as_arrow(added)
-    if added:
-        footer.add_columns(append_group(io.BytesIO(), new))
-    footer.label_chunks()
-    pairs = footer.pairs
-    if _PANDAS in pairs and edit.renamed:
-        described = json.loads(pairs[_PANDAS])
-        for column in described["columns"]:
-            if (name := edit.renamed.get(column["field_name"])) is not None:
-                column["name"] = column["field_name"] = name
-        footer.set_pair(_PANDAS, json.dumps(described).encode())
-    if _ARROW_SCHEMA in pairs and added:
-        old = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(pairs[_ARROW_SCHEMA])))
-        fields = [field.with_name(edit.renamed.get(field.name, field.name)) for field in old]
-        metadata = {
-            key: footer.pairs.get(key, value) for key, value in (old.metadata or {}).items()
-        }
-        schema = pa.schema([*fields, *new.schema], metadata or None)
-        footer.set_pair(_ARROW_SCHEMA, base64.b64encode(schema.serialize()))
-    file.write(bytes(footer))
+def _options(metadata: Any) -> dict[str, Any]:
+    """How the input stores what pyarrow can store in two ways."""
+    leaves = list(metadata.schema)
+    times = {leaf.physical_type for leaf in leaves if leaf.logical_type.type == "TIMESTAMP"}
+    decimals = {leaf.physical_type for leaf in leaves if leaf.logical_type.type == "DECIMAL"}
+    has_old_times = any(leaf.physical_type == "INT96" for leaf in leaves)
+    codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "snappy"
+    return {
+        "compression": _CODECS.get(codec, codec),
+        "use_deprecated_int96_timestamps": has_old_times and not times,
+        "store_decimal_as_integer": bool(decimals & {"INT32", "INT64"}),
+        "use_compliant_nested_type": not any(".list.item" in leaf.path for leaf in leaves),
+        "write_time_adjusted_to_utc": any(
+            leaf.logical_type.type == "TIME"
+            and json.loads(leaf.logical_type.to_json())["isAdjustedToUTC"]
+            for leaf in leaves
+        ),
+    }
 
 
-def _codec(footer: Footer) -> str:
-    chunks = (chunk for group in footer.groups for chunk in items(group, f.CHUNKS))
-    return next((_CODECS.get(details(chunk)[f.CODEC][1], "snappy") for chunk in chunks), "snappy")
-
-
-def _check_levels(footer: Footer, written: Footer) -> None:
-    """New pages fit the old schema if each leaf lies below the same optional and repeated nodes."""
-
-    def levels(one: Footer) -> list[list[int]]:
-        return [
-            [node[f.REPETITION][1] for node in path if node[f.REPETITION][1]]
-            for _, path in one.paths()
-        ]
-
-    old = levels(footer)
-    if levels(written)[: len(old)] != old:
-        raise ValueError("its nested columns would change shape: mark the points and drop none")
-
-
-def _sorts_as_its_bits(leaf: Any) -> bool:
-    """Whether the least and greatest of a leaf's bare values are those of its real ones."""
-    kind, converted = leaf[f.TYPE][1], leaf.get(f.CONVERTED_TYPE, (0, None))[1]
-    if converted is None:
-        return f.LOGICAL_TYPE not in leaf and kind != f.INT96
-    is_text = kind == f.BYTES and converted == _TEXT
-    return is_text or (kind in (f.INT32, f.INT64) and converted not in _UNSIGNED)
-
-
-def _store_pandas_index(footer: Footer) -> dict[str, tuple[int, int]]:
+def _tell_pandas(pairs: dict[bytes, bytes], edit: Edit) -> list[tuple[str, tuple[int, int]]]:
     """pandas keeps a regular index as a range, which no longer fits once rows are dropped.
 
-    Returns the start and step of each column that is to take the place of one.
+    Returns the name, and the start and step, of each column that is to take the place of one.
     """
-    described, ranges = json.loads(footer.pairs.get(_PANDAS, "{}")), {}
-    for level, index in enumerate(described.get("index_columns", [])):
+    if _PANDAS not in pairs:
+        return []
+    described, ranges = json.loads(pairs[_PANDAS]), []
+    for column in described["columns"]:
+        if (name := edit.renamed.get(column.get("field_name"))) is not None:
+            column["name"] = column["field_name"] = name
+    for level, index in enumerate(described["index_columns"] if edit.kept < edit.count else ()):
         if isinstance(index, dict) and index["kind"] == "range":
             field = described["index_columns"][level] = f"__index_level_{level}__"
             types = {"pandas_type": "int64", "numpy_type": "int64", "metadata": None}
             described["columns"].append({"name": index["name"], "field_name": field, **types})
-            ranges[field] = index["start"], index["step"]
-    if ranges:
-        footer.set_pair(_PANDAS, json.dumps(described).encode())
+            ranges.append((field, (index["start"], index["step"])))
+    # pandas would take our names too for numbers, dates or pairs.
+    if edit.added and [one["pandas_type"] for one in described.get("column_indexes", [])] != [
+        "unicode"
+    ]:
+        described["column_indexes"] = []
+    pairs[_PANDAS] = json.dumps(described).encode()
     return ranges
+
+
+def _tell_spark(pairs: dict[bytes, bytes], edit: Edit) -> None:
+    """Spark shows only the columns that its own schema lists."""
+    if _SPARK in pairs:
+        described = json.loads(pairs[_SPARK])
+        for field in described["fields"]:
+            field["name"] = edit.renamed.get(field["name"], field["name"])
+        for name, column in edit.added.items():
+            kind = _SPARK_TYPES.get(column.dtype.str[1:], "double")
+            described["fields"].append(
+                {"name": name, "type": kind, "nullable": True, "metadata": {}}
+            )
+        pairs[_SPARK] = json.dumps(described).encode()

@@ -8,6 +8,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from .._arrow import to_numpy
@@ -18,31 +19,40 @@ from .._source import Source
 from .._store import Store, check_count, reading
 from .._tables import Column, Table
 from . import rewrite
-from .footer import GROUP_ROWS, INT96, NAME, ROW_COUNT, TYPE, read_footer
+
+# The list of x, y and z that PDAL writes in place of three columns.
+_PACKED = "xyz"
 
 
 class ParquetSource(Source):
-    """A block holds a batch of the coordinates alone, since a copy decodes no other column."""
+    """A block holds a batch of the coordinates alone."""
 
     def __init__(self, store: Store, wanted: Sequence[str] | None, n_jobs: int | None) -> None:
         super().__init__(store, n_jobs)
-        self._footer, self._end_of_pages = read_footer(store)
-        sizes = (group[GROUP_ROWS][1] for group in self._footer.groups)
-        self._firsts = list(accumulate(sizes, initial=0))
-        self.count = self._footer.fields[ROW_COUNT][1]
-        check_count(self.count, self._firsts[-1])
+        if store.read(0, 4) != b"PAR1":
+            raise ValueError("it is no Parquet file, or an encrypted one")
+        if store.read(max(store.size - 4, 0), store.size) != b"PAR1":
+            raise ValueError(f"it ends early, at byte {store.size}, without its footer")
         with self._opened() as file:
-            self._schema = file.schema_arrow
-            self._choose(self._schema.names, wanted)
-            self._check_groups(file.metadata)
-        for field in map(self._schema.field, self._places):
+            metadata, self._schema = file.metadata, file.schema_arrow
+            # This refuses an encrypted column, whose description would abort the process.
+            next(file.iter_batches(1, use_threads=False), None)
+            groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+            self._firsts = list(accumulate((group.num_rows for group in groups), initial=0))
+            self.count = metadata.num_rows
+            check_count(self.count, self._firsts[-1])
+            self._is_packed = _has_packed_axes(self._schema)
+            fields = self._unpacked(self._schema.empty_table()).schema
+            self._choose(fields.names, wanted)
+            self._check_groups(groups)
+        for field in map(fields.field, self._places):
             kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
             tests = (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal)
             if not any(test(kind) for test in tests) or self.names.count(field.name) > 1:
                 raise ValueError(f"column {field.name!r} holds {kind}, not single numbers")
 
-    def _check_groups(self, metadata: Any) -> None:
-        for group in map(metadata.row_group, range(metadata.num_row_groups)):
+    def _check_groups(self, groups: Sequence[Any]) -> None:
+        for group in groups:
             for chunk in map(group.column, range(group.num_columns)):
                 if chunk.path_in_schema in self.columns:
                     check_count(group.num_rows, chunk.num_values, "points in a row group")
@@ -75,10 +85,20 @@ class ParquetSource(Source):
         return self._firsts[:-1]
 
     def _read(self, start: int, stop: int) -> Iterator[Block]:
-        return self._batches(start, stop, [self.names[place] for place in self._places])
+        names = [self.names[place] for place in self._places]
+        stored = {_PACKED if self._is_packed and name in [*_PACKED] else name for name in names}
+        return self._batches(start, stop, sorted(stored))
+
+    def _unpacked(self, batch: Any) -> Any:
+        if not self._is_packed or _PACKED not in batch.schema.names:
+            return batch
+        for axis, name in enumerate(_PACKED):
+            batch = batch.add_column(axis, name, pc.list_element(batch[_PACKED], axis))
+        return batch.drop_columns(_PACKED)
 
     def _chunk(self, block: Block) -> Chunk:
-        columns = (block.data[self.names[place]] for place in self._places)
+        batch = self._unpacked(block.data)
+        columns = (batch[self.names[place]] for place in self._places)
         return Chunk(block.start, np.stack([_numbers(column) for column in columns], axis=1))
 
     def _whole_blocks(self) -> Iterator[Block]:
@@ -88,12 +108,9 @@ class ParquetSource(Source):
     @cached_property
     def _finest_unit(self) -> dict[str, str]:
         """The option that reads old timestamps in nanoseconds, if they all fit."""
-        paths = self._footer.paths()
-        names = [
-            column[NAME][1].decode()
-            for leaf, (column, *rest) in paths
-            if leaf[TYPE][1] == INT96 and not rest
-        ]
+        with self._opened() as file:
+            old = {leaf.path for leaf in file.metadata.schema if leaf.physical_type == "INT96"}
+        names = [name for name in self._schema.names if name in old]
         for block in self._batches(0, self.count, names) if names else ():
             for column in block.data.columns:
                 microseconds = to_numpy(column.view(pa.int64()).cast(pa.float64(), safe=False))
@@ -104,34 +121,36 @@ class ParquetSource(Source):
     @cached_property
     def _no_rows(self) -> Any:
         with self._opened(**self._finest_unit) as file:
-            return file.schema_arrow.empty_table()
+            return self._unpacked(file.schema_arrow.empty_table())
 
     @cached_property
     def _has_gaps(self) -> list[bool]:
         has_gaps = np.zeros(len(self.names), bool)
         is_in_doubt = [
-            _is_plain(kind) and not pa.types.is_floating(kind) for kind in self._schema.types
+            _is_plain(kind) and not pa.types.is_floating(kind)
+            for kind in self._no_rows.schema.types
         ]
         for block in self._whole_blocks() if any(is_in_doubt) else ():
-            has_gaps |= [column.null_count > 0 for column in block.data.columns]
+            has_gaps |= [column.null_count > 0 for column in self._unpacked(block.data).columns]
         return (has_gaps & is_in_doubt).tolist()
 
     def _table(self, block: Block | None) -> Table:
-        batch = self._no_rows if block is None else block.data
+        batch = self._no_rows if block is None else self._unpacked(block.data)
         columns = zip(distinct(self.names), batch.columns, self._has_gaps, strict=True)
         return {name: _exact(column, has_gaps) for name, column, has_gaps in columns}
 
     def _rewrite(self, file: BinaryIO, edit: Edit) -> None:
-        footer = self._footer.copy()
-        if edit.kept == self.count:
-            self._store.copy_to(file, 0, self._end_of_pages)
-            rewrite.add_columns(file, footer, edit)
-        else:
-            # As dictionaries, categories keep their order and those that lose all their rows.
-            categories = [one.name for one in self._schema if pa.types.is_dictionary(one.type)]
-            options = {"metadata": footer.bare().metadata(), "read_dictionary": categories}
-            blocks = self._batches(0, self.count, None, **options)
-            rewrite.drop_rows(file, footer, edit, blocks)
+        with self._opened(**self._finest_unit) as source:
+            rewrite.copy(file, source.metadata, source.schema_arrow, self._whole_blocks(), edit)
+
+
+def _has_packed_axes(schema: Any) -> bool:
+    if schema.names.count(_PACKED) != 1 or {*_PACKED} & {name.lower() for name in schema.names}:
+        return False
+    kind = schema.field(_PACKED).type
+    return bool(
+        pa.types.is_list(kind) or (pa.types.is_fixed_size_list(kind) and kind.list_size == 3)
+    )
 
 
 def _numbers(column: Any) -> Column:

@@ -40,7 +40,10 @@ class _Ply(Source):
         # Where each element begins, and where the last ends.
         self._bounds = self._find_elements()
         self._start = self._bounds[header.elements.index(self._vertices)]
-        self._choose(distinct([one.name for one in self._vertices.properties]), wanted)
+        names = distinct([one.name for one in self._vertices.properties])
+        if "packed_position" in names:
+            raise ValueError("it holds compressed Gaussian splats: export them as a plain PLY file")
+        self._choose(names, wanted)
         self._check_numbers()
 
     def _find_elements(self) -> list[int]:

@@ -52,6 +52,7 @@ class Dialect:
     """Those of the coordinates."""
     has_sections: bool
     """Whether a lone whole number anywhere counts the rows below it, as in PTS."""
+    ends_in_lists: bool = False
 
     def split(self, content: Any, first_number: int, is_last: bool) -> Lines:
         """Whole lines, of which blank ones, comments and counts are no rows."""
@@ -141,6 +142,14 @@ class Dialect:
         return pc.binary_repeat(constant(encoded(self.separator)), to_arrow(counts.astype(int)))
 
     def _tidy(self, lines: Lines) -> Texts:
+        rows, mark = self._evenly_spaced(lines), re.escape(self.separator)
+        if not self.ends_in_lists:
+            return rows
+        # In quotes, a list is one cell.
+        pattern = rf"^((?:[^{mark}]*{mark}){{{self.width - 1}}})([^\r\n]*)"
+        return pc.replace_substring_regex(rows, pattern, r'\1"\2"')
+
+    def _evenly_spaced(self, lines: Lines) -> Texts:
         """The rows with one separator between cells, and among quotes no blank before a cell."""
         rows = lines.rows()
         has_quotes = holds(rows, b'"')

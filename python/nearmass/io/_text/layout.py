@@ -13,6 +13,8 @@ from .._columns import plain, positions
 
 _SEPARATORS = ("\t", ";", ",", "|", " ")
 SAMPLE_LINES = 500
+# Where fewer rows than this share have one length, the others are no mistakes.
+_LEAST_USUAL = 0.9
 NUMBER = r"[-+]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)"
 _NUMBER = re.compile(rf"\s*{NUMBER}\s*", re.IGNORECASE)
 # The last alternative is a spreadsheet's error, such as #DIV/0!.
@@ -29,6 +31,8 @@ class Layout:
     names: list[str]
     header_line: int | None
     first_line: int
+    ends_in_lists: bool = False
+    """Whether the last column is the rest of each row, with any number of cells."""
 
 
 def split(line: str, separator: str) -> list[str]:
@@ -133,7 +137,14 @@ def _layout(separator: str, rows: _Rows, axes: set[str]) -> Layout:
     data = [(number, row) for number, row in numeric if not is_comment(row)] or numeric
     if not data:
         return Layout(separator, [], None, 0)
-    width = Counter(len(row) for _, row in reversed(data)).most_common(1)[0][0]
+    widths = Counter(len(row) for _, row in reversed(data))
+    width, usual = widths.most_common(1)[0]
+    is_bare = all(is_comment(row) or _numbers(row) == len(row) for _, row in rows)
+    if is_bare and len(widths) > 2 and usual < _LEAST_USUAL * len(data) and min(widths) > 4:
+        # The lists hold whole numbers, and begin after the last decimal.
+        decimals = (at for _, row in data for at, cell in enumerate(row) if "." in cell)
+        fixed = min(max([3, *decimals]) + 1, min(widths) - 1)
+        return Layout(separator, positions(fixed + 1), None, data[0][0], ends_in_lists=True)
     first = next(number for number, row in data if len(row) == width)
 
     headers = []

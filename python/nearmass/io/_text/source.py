@@ -68,7 +68,9 @@ class TextSource(Source):
 
         width, first = len(self.names), layout.first_row(lines, found, self._places)
         has_sections = suffix == ".pts"
-        self._dialect = Dialect(found.separator, width, self._places, has_sections)
+        self._dialect = Dialect(
+            found.separator, width, self._places, has_sections, found.ends_in_lists
+        )
         has_count = width > 1 and first < len(lines) and lines[first].strip().isdecimal()
         self._count_line = first if has_count and not has_sections else None
         # Elsewhere a number above the table may be a title.
