@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::error::{Error, Result};
 use crate::base::run::Run;
-use crate::change;
+use crate::change::steps;
 use crate::fit::spread::{evaluate, part};
 use crate::noise::{air, evidence, marks, score, thinning};
 use crate::parts::{
@@ -31,7 +31,7 @@ pub fn answer(request: &[u8], tables: Vec<Arc<Table>>, run: &Run) -> Result<Answ
         marks::Mark,
         part::Count, part::LookUp, part::Sums, part::Nearest, part::Powers, part::Cells,
         part::Reaches, evaluate::Evaluate,
-        change::Smooth, change::Gauge,
+        steps::Smooth, steps::Gauge, steps::LookFurther, steps::Choose,
     }
     let advice = "every machine needs the same version of nearmass";
     Err(Error::Invalid(format!("the request {name} is unknown: {advice}")))

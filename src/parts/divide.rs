@@ -123,7 +123,8 @@ impl Divided {
         let (mut waves, mut shares_of_part) = (Vec::<Vec<_>>::new(), vec![0; parts]);
         let mut ways_back = Vec::new();
         for (number, (sizes, tables)) in shared_out.into_iter().enumerate() {
-            for (slot, &(part, _)) in (1..).zip(&sizes) {
+            // A lone part gets a share even if it is empty.
+            for (slot, &(part, _)) in (1..).zip(&sizes).filter(|(_, (_, size))| *size > 0) {
                 waves.resize_with(waves.len().max(shares_of_part[part] + 1), Vec::new);
                 waves[shares_of_part[part]].push(((part, tables[slot].clone()), (number, slot)));
                 shares_of_part[part] += 1;
