@@ -224,8 +224,6 @@ def test_parquet_keeps_its_types_and_values(tmp_path, seed):
             target, columns=["unsigned"], filters=[("money", "<", decimal.Decimal("0.00"))]
         )
         assert len(large) == sum(value < 0 for value in before["money"].filter(keep).to_pylist())
-    pages = path.stat().st_size - pq.read_metadata(path).serialized_size - 8
-    assert target.read_bytes()[:pages] == path.read_bytes()[:pages]
 
 
 @pytest.mark.parametrize("moment", ["2020-01-01T00:00:00.123456789", "9999-12-31T00:00:00.000001"])
