@@ -39,7 +39,7 @@ def test_columns_as_pdal_names_them_reach_the_fields_of_las(tmp_path, spelled):
     nm.jobs.denoise(source, tmp_path / "a.las")
     las = laspy.read(tmp_path / "a.las")
     assert np.array_equal(las.classification, np.repeat([2, 7], [2995, 5]))
-    assert (las.gps_time[0], las.blue[0], las.return_number[0]) == (0.5, 3, 2)
+    assert (las.gps_time[0], las.blue[0], las.return_number[0]) == (0.5, 3 * 257, 2)
     extra = {name: las[name][-1] for name in las.point_format.extra_dimension_names}
     assert extra == {f"original_{spelled('Intensity')}": -0.25, "original_class": 2}
 
@@ -87,12 +87,11 @@ def test_a_mast_is_not_taken_for_degrees(tmp_path):
 
 
 @pytest.mark.parametrize("columns", [None, ["x", "y"]])
-def test_a_model_of_a_survey_in_degrees_is_used_by_its_file(tmp_path, columns):
+def test_a_model_of_a_survey_in_degrees_knows_it_also_when_loaded(tmp_path, columns):
     source, model = las_in_degrees(tmp_path / "a.las"), tmp_path / "a.npz"
     nm.jobs.fit(source, model, k=50, columns=columns)
     assert nm.jobs.score(model, source, tmp_path / "b.las", columns=columns)["marked"] <= 5
-    with pytest.raises(ValueError, match="give the path"):
-        nm.jobs.score(nm.load(model), source, tmp_path / "c.las", columns=columns)
+    assert nm.jobs.score(nm.load(model), source, tmp_path / "c.las", columns=columns)["marked"] <= 5
 
 
 def test_a_percentage_is_not_taken_for_a_count(tmp_path):

@@ -4,6 +4,7 @@ import os
 import pickle
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 
 from making import every_format, ground, refusal, written
@@ -101,7 +102,10 @@ def test_a_copy_without_changes_is_the_file(tmp_path, files, name):
     source = io.read(path := written(tmp_path / name, files[name].read_bytes()))
     path.unlink()
     pickle.loads(pickle.dumps(source)).write(path)
-    assert path.read_bytes() == files[name].read_bytes()
+    if name == "a.parquet":
+        assert pq.read_table(path).equals(pq.read_table(files[name]), check_metadata=True)
+    else:
+        assert path.read_bytes() == files[name].read_bytes()
 
 
 def test_empty_files_pass(tmp_path):

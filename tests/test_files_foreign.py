@@ -4,6 +4,7 @@ import base64
 import json
 from pathlib import Path
 
+import duckdb
 import laspy
 import numpy as np
 import pandas as pd
@@ -73,6 +74,34 @@ def test_coordinates_in_one_list_stay_so_in_parquet_and_part_elsewhere(kind):
     assert pq.read_table("b.parquet")["xyz"].to_pylist() == FIELD[~IS_STRAY].tolist()
     jobs.denoise("a.parquet", "b.ply")
     np.testing.assert_array_equal(io.read("b.ply").points, FIELD)
+
+
+def test_lists_of_another_length_are_no_coordinates():
+    pq.write_table(pa.table({"xyz": [[1.0, 2, 3], [1, 2, 3, 4]]}), "a.parquet")
+    with pytest.raises(ValueError, match="three numbers"):
+        io.read("a.parquet")
+
+
+def test_types_that_pyarrow_cannot_write_again_are_refused():
+    start = "copy (select random() x, random() y, {} as more from range(99)) to 'a.parquet'"
+    duckdb.sql(start.format("[uuid()]"))
+    jobs.denoise("a.parquet", "b.parquet")
+    assert duckdb.sql("from 'b.parquet'").types[:3] == duckdb.sql("from 'a.parquet'").types
+    for value in ("interval 3 day", "3::variant"):
+        duckdb.sql(start.format(value))
+        with pytest.raises(ValueError, match="type of column 'more'"):
+            jobs.denoise("a.parquet", "c.parquet")
+
+
+def test_a_seabed_that_gets_shallower_rises_and_stays_in_degrees_in_las():
+    for name, rise in (("a.csv", 0), ("b.csv", 1)):
+        soundings = (DEGREES[:-5] - [0, 0, rise]).round(8)
+        pd.DataFrame(soundings, columns=["lon", "lat", "depth"]).round({"depth": 3}).to_csv(
+            name, index=False
+        )
+    assert jobs.compare("a.csv", "b.csv", "c.las", columns=["lat", "lon", "depth"])["rose"] > 1950
+    written = io.open("c.las")
+    assert written.system.is_geographic and written.load().points[0, 0] < -121
 
 
 def test_an_encrypted_column_is_refused():

@@ -244,7 +244,7 @@ def test_a_table_becomes_las_with_all_its_digits_and_columns(tmp_path):
     assert [list(las[name]) for name in columns] == [
         [9, 65535],
         [70000, 1],
-        [3, 6],
+        [3 * 257, 6 * 257],
         [2, 7],
         [2, 5],
         [0.5, 1.5],

@@ -73,6 +73,20 @@ def test_another_density_is_no_change(earlier, later):
     assert nm.compare(hills(earlier, 0), hills(later, 1)).changed.mean() < 0.05
 
 
+def lines(seed):
+    """Level ground in scan lines, as a van takes them."""
+    places = np.indices((1000, 24)).reshape(2, -1).T * [0.02, 0.5] + [0, 0.2 * seed]
+    return np.c_[places, 0 * places[:, 0]] + np.random.default_rng(seed).normal(
+        0, 0.01, (24_000, 3)
+    )
+
+
+def test_scan_lines_are_compared_as_a_surface():
+    assert nm.compare(lines(0), lines(1)).changed.mean() < 0.03
+    change = nm.compare(lines(0), lines(1) + np.array([0, 0, 0.3]))
+    assert (abs(change.distance - 0.3) < 0.03).mean() > 0.9 and change.changed.mean() > 0.9
+
+
 def test_noise_in_the_earlier_scan_is_ignored():
     before, after = hills(20_000, 0), hills(20_000, 1) + np.array([0, 0, 6])
     noisy = np.vstack([before, after[::400]])
@@ -102,6 +116,7 @@ def test_unseen_ground_and_missing_rows_have_no_distance():
     ("before", "cause"),
     [
         (hills(500, 0) + np.array([900, 0, 0]), "do not overlap"),
+        (hills(500, 0) + np.array([50, 0, 0]), "do not overlap"),
         (hills(500, 0)[:, :2], "earlier scan must have 3 coordinates"),
         (hills(5, 0), "earlier scan needs 12 points"),
         (np.ones((50, 3)), "12 distinct points"),
@@ -137,6 +152,10 @@ def test_scans_in_two_systems_are_refused_with_both_names():
 def test_parts_give_the_same_bits(monkeypatch):
     before, after = hills(9000, 0), hills(12_000, 1) + np.array([0, 0, 2])
     before[::5, 2] += np.random.default_rng(0).uniform(3, 5, 1800)
+    before, after = (
+        np.vstack([one, lines(n)[::2] + np.array([50, 0, 100])])
+        for n, one in enumerate([before, after])
+    )
     after[::700], sweep = np.nan, rings()[0]
     sweep[::300] = np.nan
     for name, points in {"a": before, "b": after, "s": sweep}.items():
@@ -149,10 +168,10 @@ def test_parts_give_the_same_bits(monkeypatch):
     for job in "cf":
         assert np.load(f"{job}1GB.npy").tobytes() == np.load(f"{job}0.8MB.npy").tobytes()
     np.testing.assert_array_equal(
-        np.load("c1GB.npy")["distance"], nm.compare(before, after).distance.astype("f4")
+        np.load("c1GB.npy")[:, 3], nm.compare(before, after).distance.astype("f4")
     )
     is_there = np.isfinite(sweep[:, 0])
-    heights = np.load("f1GB.npy")["nz"]
+    heights = np.load("f1GB.npy")[:, 5]
     np.testing.assert_array_equal(
         heights[is_there], nm.local_geometry(sweep[is_there]).normals[:, 2].astype("f4")
     )
@@ -179,6 +198,13 @@ def test_a_model_keeps_its_system_wherever_it_is_stored(system):
     assert jobs.score(model, tile("b.las", hills(3000, 1), system), "c.las")["share_marked"] < 0.05
     with pytest.raises(ValueError, match=r"Oregon.*the model is NAD83"):
         jobs.score("again.npz", tile("feet.las", hills(300, 1), "EPSG:2992"), "d.las")
+
+
+def test_a_model_without_a_system_is_not_scored_in_another_unit():
+    model = nm.kpdtm(hills(3000, 0) + OREGON, random_state=0)
+    assert jobs.score(model, tile("a.las", hills(3000, 1)), "b.las")["share_marked"] < 0.05
+    with pytest.raises(ValueError, match=r"Oregon.*fits none of its points"):
+        jobs.score(model, tile("feet.las", hills(300, 1), "EPSG:2992"), "c.las")
 
 
 def test_each_piece_has_a_limit_of_its_own(fit):

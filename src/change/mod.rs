@@ -13,6 +13,7 @@ use self::plane::NEIGHBORS;
 use self::steps::{Choose, Gauge, LookFurther, READING_COLUMNS, Smooth};
 use crate::base::error::{Result, ensure};
 use crate::base::run::Run;
+use crate::measure::WIDEST;
 use crate::noise::Marking;
 use crate::parts::divide::{Copies, Divided};
 use crate::parts::halo::Reach;
@@ -74,11 +75,12 @@ impl Cloud {
             "the scans do not overlap, seen from above: both must be registered in one coordinate system"
         );
 
-        let (Divided { parts, way_back, .. }, reach) = (after, Reach { count: NEIGHBORS, hops: 1 });
+        let (Divided { parts, way_back, .. }, reach) = (after, Reach { count: WIDEST, hops: 1 });
         let (workers, pieces) = (parts.workers.clone(), parts.with_halos(reach, run)?);
         drop(parts);
         let places = workers.make(pieces.into_iter().map(|pieces| (Smooth, pieces)), run)?;
-        let gauge = |probes| before.answer_queries(probes, Gauge, (reach, READING_COLUMNS), run);
+        let near = |shares| before.parts.around(shares, reach, run);
+        let gauge = |probes| before.answer_queries(probes, Gauge, READING_COLUMNS, near, run);
         let nearest = gauge(places.clone())?;
         let each = places
             .into_iter()
@@ -112,8 +114,8 @@ fn distinct_points(name: &str, scan: Cloud, run: &Run) -> Result<Divided> {
     Ok(scan)
 }
 
-/// Whether the boxes round both are no farther apart along x and y than a tenth of the smaller's
-/// size. Two scans of one wall need not touch.
+/// Whether the boxes round both share more than an edge along x and y. Two scans of one wall need
+/// only be near each other across it.
 fn overlap(a: &Divided, b: &Divided) -> bool {
     let [a, b] = [a, b].map(|scan| {
         let sides = |axis: usize| scan.parts.boxes.iter().flatten().map(move |sides| sides[axis]);
@@ -125,7 +127,9 @@ fn overlap(a: &Divided, b: &Divided) -> bool {
     });
     let size =
         |sides: [[f64; 2]; 3]| sides.iter().map(|[low, high]| high - low).fold(0.0, f64::max);
-    (0..2).all(|axis| {
-        a[axis][0].max(b[axis][0]) - a[axis][1].min(b[axis][1]) <= size(a).min(size(b)) / 10.0
+    let size = size(a).min(size(b));
+    a.into_iter().zip(b).take(2).all(|(a, b)| {
+        let (shared, width) = (a[1].min(b[1]) - a[0].max(b[0]), (a[1] - a[0]).min(b[1] - b[0]));
+        if width < size / 10.0 { shared > -size } else { shared > width / 100.0 }
     })
 }

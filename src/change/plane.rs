@@ -7,14 +7,14 @@ use crate::base::run::Run;
 use crate::measure::{LocalGeometry, Size, geometry_in};
 use crate::parts::halo::Surroundings;
 
-/// The points of a plane. More would blur edges and small changes.
+/// The points of a plane, but on a scan line. More would blur edges and small changes.
 pub(super) const NEIGHBORS: usize = 12;
 /// No plane is surer than this share of its radius, since a surface bends between its points.
 const LEAST_ERROR: f64 = 0.02;
 /// Neighbours whose third eigenvalue is this share of the second show no surface to average over.
 const ROUGH: f64 = 0.1;
 /// So many of its radii to the side, a plane says nothing.
-const MOST_OFFSET: f64 = 3.0;
+const MOST_OFFSET: f64 = 2.0;
 
 /// What the neighbours of one place say of the surface there.
 pub(super) struct Plane {
@@ -41,7 +41,7 @@ impl Plane {
             (values[0] + values[1], (values[2] / (ROUGH * values[1])).min(1.0));
         // A plane takes up three of its points' degrees of freedom, and is less sure off its middle.
         let scatter = values[2] * NEIGHBORS as f64 / (NEIGHBORS - 3) as f64;
-        let averaging = ((1.0 + 4.0 * aside / square_radius) / NEIGHBORS as f64).max(roughness);
+        let averaging = ((1.0 + aside / values[1]) / NEIGHBORS as f64).max(roughness);
         Self {
             normal,
             height,
@@ -59,5 +59,6 @@ pub(super) fn planes_in(
     run: &Run,
 ) -> Result<LocalGeometry> {
     let (points, queries) = (around.index().searched_points(run)?, queries.map(Points::view));
-    geometry_in(around.index(), &points, Size::Exactly(NEIGHBORS), queries, None, run)
+    let row_of = |place: usize| around.table.row(place);
+    geometry_in(around.index(), &points, Size::Widening(NEIGHBORS, &row_of), queries, None, run)
 }

@@ -18,6 +18,8 @@ use crate::parts::{Request, Table, Tables};
 const DEVIATIONS: f64 = 1.96;
 /// Planes whose normals have a lower cosine are not one surface at two times.
 const PARALLEL: f64 = 0.9;
+/// Nor are they if the earlier has this many times the variance, as the underside of a crown does.
+const ROUGHER: f64 = 4.0;
 /// Where to look along the normal, in units of the gap to what was nearest.
 const FURTHER: [f64; 4] = [-2.0, 2.0, -5.0, 5.0];
 
@@ -100,6 +102,7 @@ impl Request for Gauge {
             let detection_level = DEVIATIONS * (plane.variance + variance).sqrt();
             let is_alike = plane.is_in_reach
                 && plane.roughness < 1.0
+                && plane.variance < ROUGHER * variance
                 && dot(&normal, &plane.normal).abs() > PARALLEL;
             let has_left = !plane.is_in_reach || plane.height.abs() > detection_level;
             let gap = if has_left && !is_alike && normal != [0.0; 3] { plane.gap } else { 0.0 };

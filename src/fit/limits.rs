@@ -8,7 +8,7 @@ use crate::measure::Neighborhoods;
 use crate::search::{Index, Method};
 
 /// A new point of the same surface exceeds the largest of so many only once in that many times.
-const LEAST_POINTS: usize = 250;
+const LEAST_POINTS: usize = 500;
 /// The pieces of one step. More would cost a small fit much of its time.
 const LEAST_PIECES: usize = 4;
 const MOST_PIECES: usize = 24;

@@ -120,7 +120,7 @@ pub(crate) fn geometry_in(
     let mut tables =
         if dim == 3 { axes_in_3d(points, &pass, run)? } else { axes(points, &pass, run)? };
     if let (Size::Widening(_, row_of), 3) = (size, dim) {
-        widen_scan_lines(&mut tables, points, places, row_of, run)?;
+        widen_scan_lines(&mut tables, points, places, q, row_of, run)?;
     }
     let [means, eigenvalues, mut normals] = tables;
     let step = VALUES_PER_TASK.div_ceil(dim) * dim;

@@ -20,15 +20,18 @@ const LEAST_WIDTH: f64 = 0.2;
 /// One whose third is a smaller share of the second is flat.
 const MOST_THICKNESS: f64 = 0.1;
 
-/// Replaces the rows of `tables`, which describe the neighbours of these 3-D `places`, where it can.
+/// Replaces the rows of `tables`, which describe the `q` neighbours of these 3-D `places`, where it can.
 pub(super) fn widen_scan_lines(
     tables: &mut Tables,
     points: &Points,
     places: &Points,
+    q: usize,
     row_of: &dyn Fn(usize) -> u64,
     run: &Run,
 ) -> Result<()> {
-    let is_line = |&query: &usize| tables[1][3 * query + 1] < LEAST_WIDTH * tables[1][3 * query];
+    // Fewer neighbours are more often narrow by chance.
+    let least_width = LEAST_WIDTH * (q as f64 / DEFAULT_Q as f64).powi(2);
+    let is_line = |&query: &usize| tables[1][3 * query + 1] < least_width * tables[1][3 * query];
     let lines: Vec<usize> = (0..places.len()).filter(is_line).collect();
     let is_drawn =
         |&place: &usize| hash([row_of(place) as f64].into_iter()).is_multiple_of(THINNING);

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::cloud::Values;
-use super::halo::{Parts, Reach};
+use super::halo::Parts;
 use super::partition::Partition;
 use super::routes::{GoBack, NOWHERE, Routes, merge_copies, union};
 use super::survey::{Surveyed, is_finite};
@@ -102,15 +102,16 @@ impl WayBack {
 }
 
 impl Divided {
-    /// Answers the points of some tables from this cloud's points within `reach` of each.
+    /// Answers the points of some tables from this cloud's points near each.
     ///
-    /// The `request` reads some of those queries and then pieces of the cloud, and makes so many
+    /// The `request` reads some of those queries and the pieces that `near` adds, and makes so many
     /// `columns` for each query. The results come as one table for each of `queries`.
     pub fn answer_queries<R: Request<Reply = ()> + Clone>(
         &self,
         queries: Vec<Kept>,
         request: R,
-        (reach, columns): (Reach, usize),
+        columns: usize,
+        near: impl Fn(Vec<(usize, Kept)>) -> Result<Vec<Vec<Kept>>>,
         run: &Run,
     ) -> Result<Vec<Kept>> {
         let (workers, parts) = (&self.parts.workers, self.parts.tables.len());
@@ -134,11 +135,7 @@ impl Divided {
         }
         for wave in waves {
             let (shares, slots): (Vec<_>, Vec<_>) = wave.into_iter().unzip();
-            let requests = self
-                .parts
-                .near(shares, reach, run)?
-                .into_iter()
-                .map(|pieces| (request.clone(), pieces));
+            let requests = near(shares)?.into_iter().map(|pieces| (request.clone(), pieces));
             for (results, (number, slot)) in workers.make(requests, run)?.into_iter().zip(slots) {
                 ways_back[number].1[slot] = results;
             }

@@ -80,6 +80,24 @@ impl Parts {
         Ok(queries.into_iter().map(each).collect())
     }
 
+    /// [`Self::near`] for about as many queries as points, and one hop. Each part's queries get all of
+    /// that part, so only those near its border need to ask.
+    pub fn around(
+        &self,
+        queries: Vec<(usize, Kept)>,
+        reach: Reach,
+        run: &Run,
+    ) -> Result<Vec<Vec<Kept>>> {
+        let home = |part: usize| self.tables[part].clone();
+        let askers =
+            queries.iter().map(|(part, queries)| (*part, vec![home(*part), queries.clone()]));
+        let halos = self.follow(askers.collect(), true, reach, run)?;
+        let each = |(part, queries): (usize, Kept)| {
+            [vec![queries, home(part)], halos[part].clone()].concat()
+        };
+        Ok(queries.into_iter().map(each).collect())
+    }
+
     /// Carries the questions of these askers and the answers, and returns what each part gets.
     fn follow(
         &self,
@@ -151,7 +169,10 @@ impl Request for Follow {
     fn answer(self, tables: Tables, run: &Run) -> Result<(Vec<Receiver>, Tables)> {
         let (own, given) = (&tables[0], &tables[1..]);
         let reached = match given.first() {
-            None => vec![(self.part, Arc::new(own.select(&self.near_border(own, run)?, run)?))],
+            None => vec![(self.part, self.near_border(own, own, run)?)],
+            Some(queries) if self.is_first && self.askers_have_own => {
+                vec![(self.part, self.near_border(&*queries.clone().indexed(run)?, own, run)?)]
+            }
             Some(queries) if self.is_first => vec![(self.part, queries.clone())],
             Some(_) => self.answers(own, given, run)?,
         };
@@ -230,10 +251,10 @@ impl Follow {
         Ok(asked.into_iter().map(|(part, asked)| (part, table(asked))).collect())
     }
 
-    /// The places of the points whose balls may meet another box. A point's ball lies inside that
+    /// Those of some indexed points whose balls may meet another box. A point's ball lies inside that
     /// of any other point, widened by twice their distance, so one search serves a whole group.
-    fn near_border(&self, own: &Table, run: &Run) -> Result<Vec<u32>> {
-        let groups = Groups::of(own, run)?;
+    fn near_border(&self, points: &Table, own: &Table, run: &Run) -> Result<Arc<Table>> {
+        let groups = Groups::of(points, run)?;
         let radii = own.reaches(&groups.pivots, self.count, run)?;
         let least_offset = |group: usize| {
             let others = self.boxes.iter().enumerate().filter(|&(part, _)| part != self.part);
@@ -243,7 +264,7 @@ impl Follow {
             let gap = squares.fold(f64::INFINITY, f64::min).sqrt();
             if radii[group].is_finite() { (gap / MARGIN - radii[group]) / 2.0 } else { 0.0 }
         };
-        groups.beyond(least_offset, run)
+        points.select(&groups.beyond(least_offset, run)?, run).map(Arc::new)
     }
 
     fn parts_met(&self, center: &[f64], radius: f64) -> impl Iterator<Item = usize> {

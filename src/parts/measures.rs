@@ -78,7 +78,8 @@ impl Divided {
         let workers = &self.parts.workers;
         let queries = vec![workers.keep(Arc::new(Table::of_points(places)))?];
         let search = Search { measure: Measure::Dtm(Metric::Euclidean), q, has_queries: true };
-        let found = self.answer_queries(queries, search, (Reach { count: q, hops: 1 }, 1), run)?;
+        let near = |shares| self.parts.near(shares, Reach { count: q, hops: 1 }, run);
+        let found = self.answer_queries(queries, search, 1, near, run)?;
         Ok(workers.fetch(&found[0])?.values().to_vec())
     }
 }

@@ -11,6 +11,7 @@ from ._tables import Table
 
 _MOST_LISTED = 30
 _HEIGHT = re.compile(r"(z|h|rl)([\W_]|$)|.*(alt(itude)?\b|elev|height|depth)|.*[\W_]z$")
+_PLAIN_HEIGHT = re.compile(r"(z|h|ele|elev(ation)?|alt(itude)?|height|depth)([\W_](m|ft|feet))?")
 _ANGLES = {
     "x": re.compile(r"(decimal_?|gps_?)?(lon|lng|long|longitude)([\W_]?(deg(rees)?|dd|wgs84))?"),
     "y": re.compile(r"(decimal_?|gps_?)?(lat|latitude)([\W_]?(deg(rees)?|dd|wgs84))?"),
@@ -31,6 +32,12 @@ def angle_axes(names: Sequence[str]) -> list[str] | None:
     return roles if sorted(roles) in (["x", "y"], ["x", "y", "z"]) else None
 
 
+def metres_upwards(height: str) -> float:
+    """Those in a unit of the column with this name."""
+    unit = 0.3048 if re.search(r"(?i)[\W_](ft|feet)\W*$", height) else 1.0
+    return -unit if "depth" in plain(height) else unit
+
+
 def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
     """The positions of the coordinates among the columns."""
     listed = ", ".join(repr(name) for name in names[:_MOST_LISTED])
@@ -43,13 +50,13 @@ def choose(names: Sequence[str], wanted: Sequence[str] | None) -> list[int]:
         if list(names) == positions(len(names)) and len(names) <= 3:
             return list(range(len(names)))
         if not {"x", "y"} <= set(plain_names):
-            forms = [*_ANGLES.values(), _HEIGHT]
-            matches = [form.match if form is _HEIGHT else form.fullmatch for form in forms]
-            found_axes = [
-                i for match in matches for i, name in enumerate(plain_names) if match(name)
+            forms = [*_ANGLES.values(), _PLAIN_HEIGHT]
+            axes = [
+                i for form in forms for i, name in enumerate(plain_names) if form.fullmatch(name)
             ]
-            if angle_axes([names[place] for place in found_axes]):
-                return found_axes
+            lacks_height = len(axes) == 2 and any(map(_HEIGHT.match, plain_names))
+            if angle_axes([names[place] for place in axes]) and not lacks_height:
+                return axes
             raise ValueError(f"it has no columns named x and y: {advice}")
         if "z" not in plain_names and any(
             _HEIGHT.match(name.replace("_", " ")) for name in plain_names

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ._columns import distinct, make_way, plain, positions
+from ._columns import angle_axes, distinct, make_way, plain, positions
 from ._edit import Block, Changes, Edit
 from ._formats import LAS, PCD, PLY, format_of
 from ._reader import Reader
@@ -59,4 +59,5 @@ class Conversion:
         if not (is_nameless or format_of(self.edit.target) in (LAS, PLY, PCD)):
             return {}
         names = distinct(source.names)
-        return {names[place]: axis for place, axis in zip(source._places, "xyz", strict=False)}
+        axes = angle_axes(source.columns) or "xyz"
+        return {names[place]: axis for place, axis in zip(source._places, axes, strict=False)}

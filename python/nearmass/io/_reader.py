@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._convert import Bools, Floats
-from ._columns import angle_axes, are_numbered, choose, positions
+from ._columns import angle_axes, are_numbered, choose, metres_upwards, positions
 from ._edit import BLOCK_ROWS, Block, Changes, Progress
 from ._store import Store, reading
 from ._system import DEGREES, System
@@ -137,8 +137,9 @@ class Reader(ABC):
         self.names, self._places = list(names), choose(names, wanted)
         self.columns = [self.names[place].strip() for place in self._places]
         self._axes_are_assumed = wanted is None and self.names == positions(3)
-        if angle_axes(self.columns):
-            self.system = DEGREES
+        if axes := angle_axes(self.columns):
+            height = self.columns[axes.index("z")] if "z" in axes else ""
+            self.system = replace(DEGREES, vertical_unit=metres_upwards(height))
 
     def _check_numbers(self) -> None:
         columns = list(self._table(None).items())
@@ -250,7 +251,9 @@ class Reader(ABC):
 
     @property
     def _axes(self) -> list[str]:
-        return (angle_axes(self.columns) if self.system == DEGREES else None) or self.columns
+        return (
+            angle_axes(self.columns) if self.system.statement == DEGREES.statement else None
+        ) or self.columns
 
     def _blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         with reading(self.path):

@@ -44,13 +44,16 @@ class System:
         Returns
         -------
         bool
-            False if only one states a system. A vertical datum may be missing from one.
+            False if only one states a system. A vertical datum may be missing from one, and
+            columns that are named as angles fit any datum.
         """
         have_same_units = (
             self.is_geographic == other.is_geographic
             and math.isclose(self.horizontal_unit, other.horizontal_unit)
             and math.isclose(self.vertical_unit, other.vertical_unit)
         )
+        if DEGREES.statement in (self.statement, other.statement):
+            return have_same_units
         if self.wkt is None or other.wkt is None:
             return have_same_units and (self.wkt, self.statement) == (other.wkt, other.statement)
         pairs = zip(parts_of(self.crs), parts_of(other.crs), strict=False)

@@ -74,6 +74,8 @@ def features(
     with Outputs(overwrite) as outputs:
         (copies,) = plan_copies([survey], output, outputs, _changes)
         with placing.cloud(survey, reading, count or DEFAULT_Q) as cloud:
+            if not cloud.points:
+                raise ValueError(f"{survey.first.path} has no point that takes part, so no normals")
             tables = cloud.workers.core.features(
                 cloud.chunks, count, viewpoint, cloud.workers.how()
             )

@@ -121,7 +121,8 @@ def check_not_degrees(source: io.Source, sample: Floats) -> None:
     if not (place.min() <= 90 and 0 < 10 * width < place.max() <= 360):
         return
     x, y, *others = source.columns
-    if system.wkt is not None and width < _WIDEST_TILE and source.columns[:2] == ["x", "y"]:
+    is_on_earth = system.wkt is not None and not system.crs.is_engineering
+    if is_on_earth and width < _WIDEST_TILE and source.columns[:2] == ["x", "y"]:
         raise ValueError(
             f"{source.path} seems to hold degrees, since x and y vary by {width:.2g} around "
             f"{middle[0]:.4g} and {middle[1]:.4g}, but its coordinate system, {system}, does not "

@@ -11,7 +11,7 @@ from ..shape._models import Model
 from ._cloud import marked_by_model
 from ._copies import Copy, plan_copies
 from ._placing import Memory, Placing
-from ._reading import Reading
+from ._reading import Reading, State
 from ._results import Block
 from ._summary import Summary, summary_of
 from ._survey import Columns, Inputs, Survey, open_all
@@ -71,6 +71,9 @@ def score(
         with placing.cloud(survey, reading, 0) as cloud:
             values = cloud.workers.core.evaluate(cloud.chunks, fitted, cloud.workers.how())
             results, counts = cloud.results(values, [marked_by_model] * len(values))
+            if not counts["state", State.KEPT] and cloud.points and not model._frame:
+                # Only the result shows that a model without a system has another unit.
+                check_same_system(survey, model.system, "the model, which fits none of its points,")
             cloud.write(copies, results)
     summary = summary_of(survey, counts, "class")
     del summary["already_noise"]

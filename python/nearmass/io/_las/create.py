@@ -7,6 +7,7 @@ from typing import BinaryIO
 
 import laspy
 import numpy as np
+import pyproj
 
 from .._conversion import RECLASSIFY, Conversion
 from .._tables import Column, Table, as_bytes, fits, numeric, widened
@@ -80,8 +81,8 @@ def create(file: BinaryIO, conversion: Conversion) -> None:
     no_rows, extra = encoded(conversion.sample)
     header = _header(point_format.id, widened(no_rows, extra, "<").shape[1], grids)
     records = ExtraBytes([], 0, 0).records([], {}, extra) if extra else []
-    if source.system.wkt:
-        wkt = source.system.crs.to_wkt("WKT1_GDAL") or source.system.wkt
+    if crs := source.system.crs or (source.system.is_geographic and pyproj.CRS("EPSG:4326")):
+        wkt = crs.to_wkt("WKT1_GDAL") or crs.to_wkt()
         records.insert(0, Record(b"", b"LASF_Projection", 2112, b"", wkt.encode() + b"\0"))
     writer = Writer(file, header, records, b"", edit.suffix == ".laz", True, source.n_jobs)
     for table in conversion.tables():

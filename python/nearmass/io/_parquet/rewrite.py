@@ -1,6 +1,7 @@
 """Copies Parquet through pyarrow, so that other programs see the types that they saw before."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
@@ -51,6 +52,12 @@ def _options(metadata: Any) -> dict[str, Any]:
     leaves = list(metadata.schema)
     times = {leaf.physical_type for leaf in leaves if leaf.logical_type.type == "TIMESTAMP"}
     decimals = {leaf.physical_type for leaf in leaves if leaf.logical_type.type == "DECIMAL"}
+    clocks = (json.loads(leaf.logical_type.to_json()) for leaf in leaves)
+    zones = {clock["isAdjustedToUTC"] for clock in clocks if clock["Type"] == "Time"}
+    unknown = re.findall(r"(\S+) \((?:Interval|Variant)", str(metadata.schema))
+    if unknown or len(zones) > 1:
+        what = f"column {unknown[0]!r}" if unknown else "times with and without a zone"
+        raise ValueError(f"pyarrow would change the type of {what}: store that as text or numbers")
     has_old_times = any(leaf.physical_type == "INT96" for leaf in leaves)
     codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "snappy"
     return {
@@ -58,11 +65,7 @@ def _options(metadata: Any) -> dict[str, Any]:
         "use_deprecated_int96_timestamps": has_old_times and not times,
         "store_decimal_as_integer": bool(decimals & {"INT32", "INT64"}),
         "use_compliant_nested_type": not any(".list.item" in leaf.path for leaf in leaves),
-        "write_time_adjusted_to_utc": any(
-            leaf.logical_type.type == "TIME"
-            and json.loads(leaf.logical_type.to_json())["isAdjustedToUTC"]
-            for leaf in leaves
-        ),
+        "write_time_adjusted_to_utc": True in zones,
     }
 
 

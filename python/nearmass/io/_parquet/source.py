@@ -22,6 +22,7 @@ from . import rewrite
 
 # The list of x, y and z that PDAL writes in place of three columns.
 _PACKED = "xyz"
+_NANOSECONDS = {"coerce_int96_timestamp_unit": "ns"}
 
 
 class ParquetSource(Source):
@@ -41,8 +42,8 @@ class ParquetSource(Source):
             self._firsts = list(accumulate((group.num_rows for group in groups), initial=0))
             self.count = metadata.num_rows
             check_count(self.count, self._firsts[-1])
-            self._is_packed = _has_packed_axes(self._schema)
-            fields = self._unpacked(self._schema.empty_table()).schema
+            self._is_packed = _has_packed_axes(self._schema) and {*(wanted or ())} <= {*_PACKED}
+            fields = self._unpacked(_empty(self._schema)).schema
             self._choose(fields.names, wanted)
             self._check_groups(groups)
         for field in map(fields.field, self._places):
@@ -71,7 +72,7 @@ class ParquetSource(Source):
     def _batches(
         self, start: int, stop: int, names: list[str] | None, **options: Any
     ) -> Iterator[Block]:
-        rows = min(BLOCK_ROWS, 1 + 4_000_000 // len(names or self.names))
+        rows = min(BLOCK_ROWS, 1 + 4_000_000 // len(self.names))
         with self._opened(**options) as file:
             for group, (first, end) in enumerate(pairwise(self._firsts)):
                 if first >= stop or end <= start or first == end:
@@ -92,6 +93,8 @@ class ParquetSource(Source):
     def _unpacked(self, batch: Any) -> Any:
         if not self._is_packed or _PACKED not in batch.schema.names:
             return batch
+        if {*pc.unique(pc.list_value_length(batch[_PACKED])).to_pylist()} - {3, None}:
+            raise ValueError(f"not all lists of column {_PACKED!r} hold three numbers")
         for axis, name in enumerate(_PACKED):
             batch = batch.add_column(axis, name, pc.list_element(batch[_PACKED], axis))
         return batch.drop_columns(_PACKED)
@@ -103,45 +106,61 @@ class ParquetSource(Source):
 
     def _whole_blocks(self) -> Iterator[Block]:
         with reading(self.path):
-            yield from self._batches(0, self.count, None, **self._finest_unit)
+            fine = self._batches(0, self.count, self._fine_times, **_NANOSECONDS)
+            for start, stop, batch in self._batches(0, self.count, None):
+                yield Block(
+                    start, stop, _replaced(batch, next(fine).data) if self._fine_times else batch
+                )
 
     @cached_property
-    def _finest_unit(self) -> dict[str, str]:
-        """The option that reads old timestamps in nanoseconds, if they all fit."""
+    def _fine_times(self) -> list[str]:
+        """The columns of old timestamps that can be read in nanoseconds."""
         with self._opened() as file:
             old = {leaf.path for leaf in file.metadata.schema if leaf.physical_type == "INT96"}
         names = [name for name in self._schema.names if name in old]
-        for block in self._batches(0, self.count, names) if names else ():
-            for column in block.data.columns:
-                microseconds = to_numpy(column.view(pa.int64()).cast(pa.float64(), safe=False))
-                if (np.abs(microseconds) > 2**63 / 1000).any():
-                    return {}
-        return {"coerce_int96_timestamp_unit": "ns"} if names else {}
+        for block in self._batches(0, self.count, names.copy()) if names else ():
+            for name in names.copy():
+                microseconds = block.data[name].view(pa.int64()).cast(pa.float64(), safe=False)
+                if (np.abs(to_numpy(microseconds)) > 2**63 / 1000).any():
+                    names.remove(name)
+        return names
 
     @cached_property
     def _no_rows(self) -> Any:
-        with self._opened(**self._finest_unit) as file:
-            return self._unpacked(file.schema_arrow.empty_table())
+        """As `_whole_blocks` has them."""
+        with self._opened(**_NANOSECONDS) as file:
+            fine = _empty(file.schema_arrow).select(self._fine_times)
+        return _replaced(_empty(self._schema), fine)
 
     @cached_property
     def _has_gaps(self) -> list[bool]:
         has_gaps = np.zeros(len(self.names), bool)
         is_in_doubt = [
             _is_plain(kind) and not pa.types.is_floating(kind)
-            for kind in self._no_rows.schema.types
+            for kind in self._unpacked(self._no_rows).schema.types
         ]
         for block in self._whole_blocks() if any(is_in_doubt) else ():
             has_gaps |= [column.null_count > 0 for column in self._unpacked(block.data).columns]
         return (has_gaps & is_in_doubt).tolist()
 
     def _table(self, block: Block | None) -> Table:
-        batch = self._no_rows if block is None else self._unpacked(block.data)
+        batch = self._unpacked(self._no_rows if block is None else block.data)
         columns = zip(distinct(self.names), batch.columns, self._has_gaps, strict=True)
         return {name: _exact(column, has_gaps) for name, column, has_gaps in columns}
 
     def _rewrite(self, file: BinaryIO, edit: Edit) -> None:
-        with self._opened(**self._finest_unit) as source:
-            rewrite.copy(file, source.metadata, source.schema_arrow, self._whole_blocks(), edit)
+        with self._opened() as source:
+            rewrite.copy(file, source.metadata, self._no_rows.schema, self._whole_blocks(), edit)
+
+
+def _empty(schema: Any) -> Any:
+    return pa.Table.from_batches([], schema)
+
+
+def _replaced(batch: Any, others: Any) -> Any:
+    for field, column in zip(others.schema, others.columns, strict=True):
+        batch = batch.set_column(batch.schema.get_field_index(field.name), field, column)
+    return batch
 
 
 def _has_packed_axes(schema: Any) -> bool:

@@ -140,7 +140,9 @@ def _layout(separator: str, rows: _Rows, axes: set[str]) -> Layout:
     widths = Counter(len(row) for _, row in reversed(data))
     width, usual = widths.most_common(1)[0]
     is_bare = all(is_comment(row) or _numbers(row) == len(row) for _, row in rows)
-    if is_bare and len(widths) > 2 and usual < _LEAST_USUAL * len(data) and min(widths) > 4:
+    is_announced = any(is_comment(row) and "[]" in "".join(row) for _, row in rows)
+    is_ragged = is_announced or (len(widths) > 2 and usual < _LEAST_USUAL * len(data))
+    if is_bare and is_ragged and min(widths) > 4:
         # The lists hold whole numbers, and begin after the last decimal.
         decimals = (at for _, row in data for at, cell in enumerate(row) if "." in cell)
         fixed = min(max([3, *decimals]) + 1, min(widths) - 1)
