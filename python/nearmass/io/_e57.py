@@ -85,7 +85,7 @@ class E57Source(Source):
         if not all(scan.has_only_stored_digits for scan in self._scans):
             self._precision = _PRECISION
 
-        stated = {name: [scan.limits[name] for scan in self._scans] or [0] for name in _LIMITS}
+        stated = {name: [scan.limits[name] for scan in self._scans] or [[0]] for name in _LIMITS}
         ends = {
             name: (float(np.min(pairs)), float(np.max(pairs))) for name, pairs in stated.items()
         }

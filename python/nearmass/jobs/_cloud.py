@@ -99,7 +99,7 @@ def marked_by_model(table: _core.Table) -> Block:
 def measured(types: dict[str, type], table: _core.Table) -> Block:
     """The columns of a job that marks nothing. Integers are 0 where there is no value."""
     values = table.to_bytes().view(np.float64).reshape(-1, len(types))
-    columns = {
+    columns: Block = {
         name: (column if kind is np.float32 else np.nan_to_num(column)).astype(kind)
         for (name, kind), column in zip(types.items(), values.T, strict=True)
     }
