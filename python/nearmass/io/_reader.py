@@ -251,9 +251,8 @@ class Reader(ABC):
 
     @property
     def _axes(self) -> list[str]:
-        return (
-            angle_axes(self.columns) if self.system.statement == DEGREES.statement else None
-        ) or self.columns
+        are_named_as_angles = self.system.statement == DEGREES.statement
+        return (are_named_as_angles and angle_axes(self.columns)) or self.columns
 
     def _blocks(self, start: int = 0, stop: int | None = None) -> Iterator[Block]:
         with reading(self.path):

@@ -6,15 +6,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from .. import io
 from .._core import DEFAULT_Q
 from .._files import Outputs, PathLike
 from . import _pictures
 from ._cloud import measured
-from ._copies import Copy, plan_copies
+from ._copies import as_columns, plan_copies
 from ._placing import Memory, Placing
 from ._reading import Reading, State
-from ._results import Block, Results
+from ._results import Results
 from ._summary import Summary, unmarked_summary
 from ._survey import Columns, Inputs, Survey, open_all
 from ._units import check_same_system, upright
@@ -70,7 +69,7 @@ def compare(
     reading = Reading(in_metres=True, rotation=upright(later))
 
     with Outputs(overwrite) as outputs:
-        (copies,) = plan_copies([later], output, outputs, _changes)
+        (copies,) = plan_copies([later], output, outputs, partial(as_columns, _TYPES))
         for copy in copies:
             earlier.check_spared(copy.draft.path, "output")
         picture = None
@@ -98,7 +97,3 @@ def _counted(results: Results) -> Summary:
         within_reach += int(np.isfinite(distances).sum())
     share = (rose + fell) / max(within_reach, 1)
     return {"rose": rose, "fell": fell, "out_of_reach": out_of_reach, "share_changed": share}
-
-
-def _changes(_: Copy, block: Block) -> io.Changes:
-    return io.Changes({name: block[name] for name in _TYPES})

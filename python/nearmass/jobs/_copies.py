@@ -1,7 +1,7 @@
 """Each input's output: where it goes, and how it is written."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,6 +28,11 @@ class Copy:
 
         with self.draft.open() as file:
             self.source.copy_to(file, self.draft.path, changes, progress=advance)
+
+
+def as_columns(names: Iterable[str], _: Copy, block: Block) -> io.Changes:
+    """The changes of a job that only adds these of its results."""
+    return io.Changes({name: block[name] for name in names})
 
 
 def plan_copies(

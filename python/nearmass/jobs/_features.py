@@ -6,15 +6,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .. import io
 from .._convert import Size, as_size, as_vector
 from .._core import DEFAULT_Q
 from .._files import Outputs, PathLike
 from ._cloud import measured
-from ._copies import Copy, plan_copies
+from ._copies import as_columns, plan_copies
 from ._placing import Memory, Placing
 from ._reading import Reading
-from ._results import Block
 from ._summary import Summary, unmarked_summary
 from ._survey import Columns, Inputs, Survey, open_all
 from ._units import upright
@@ -72,7 +70,7 @@ def features(
         viewpoint = reading.placed(survey.first, place[None])[0].tolist()
 
     with Outputs(overwrite) as outputs:
-        (copies,) = plan_copies([survey], output, outputs, _changes)
+        (copies,) = plan_copies([survey], output, outputs, partial(as_columns, _TYPES))
         with placing.cloud(survey, reading, count or DEFAULT_Q) as cloud:
             if not cloud.points:
                 raise ValueError(f"{survey.first.path} has no point that takes part, so no normals")
@@ -82,7 +80,3 @@ def features(
             results, counts = cloud.results(tables, [partial(measured, _TYPES)] * len(tables))
             cloud.write(copies, results)
     return unmarked_summary(survey, counts) | {"output": os.fspath(output)}
-
-
-def _changes(_: Copy, block: Block) -> io.Changes:
-    return io.Changes({name: block[name] for name in _TYPES})

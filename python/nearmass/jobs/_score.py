@@ -50,8 +50,8 @@ def score(
         As `denoise` does, but for the reasons.
     """
     placing = Placing(memory, scheduler, n_jobs, progress)
-    # The labels are as many as the fitted points, and are not needed.
     if not isinstance(model, Model):
+        # The labels are as many as the fitted points, and are not needed.
         model = Model(*_model_file.load(model, labels=False))
     fitted, fitted_dim, in_metres = model._model, model.means.shape[1], model.in_metres
     survey = Survey(open_all(inputs, columns, n_jobs))

@@ -35,11 +35,7 @@ def create(file: BinaryIO, conversion: Conversion) -> None:
     for table in conversion.preview():
         for name, axis in axes.items():
             axis.look_at(table[name])
-        standard = [
-            one
-            for one in standard
-            if one.name not in limits and _holds(one, table[names[one.name]])
-        ]
+        standard = [field for field in standard if _holds(field, table[names[field.name]])]
         are_bytes = are_bytes and all(fits(table[names[one]], np.uint8) for one in _COLOURS)
     # LAS spreads colours and intensities over 16 bits.
     limits |= dict.fromkeys(_COLOURS, (0, 255)) if are_bytes else {}
